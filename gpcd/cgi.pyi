@@ -1,0 +1,1 @@
+from cgi import *  # noqa: F403

@@ -1,0 +1,25 @@
+"""The errors that the command line reports in one message, without a traceback."""
+
+import importlib
+from types import ModuleType
+
+__all__ = ["TrainingDiverged", "UserError"]
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+class TrainingDiverged(UserError):
+    """A loss became NaN or infinite."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra of this package provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f"This needs {module}, which cannot be imported ({error}). "
+            f'Install it with `pip install ".[{extra}]"` in a checkout of gpcd.'
+        ) from error

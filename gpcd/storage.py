@@ -1,0 +1,77 @@
+"""Atomic writes and safe reads. A reader sees the old file or the new one, never a part."""
+
+import json
+import os
+import pickle
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gpcd.errors import UserError
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read {path} as JSON: {error}") from error
+
+
+def write_tensors(path: Path, content: Mapping[str, Any]) -> None:
+    """Save tensors and plain Python values."""
+    import torch
+
+    with atomic_path(path) as temporary:
+        torch.save(dict(content), temporary)
+
+
+def read_tensors(path: Path) -> dict[str, Any]:
+    """Load what `write_tensors` saved, onto the CPU. No other kind of object is unpickled."""
+    import torch
+
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error}") from error
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
+        raise UserError(f"{path} is damaged, or was not written by gpcd.") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} was not written by gpcd.")
+    return content
+
+
+def check_version(content: Any, newest: int, path: Path) -> None:
+    """Refuse content that has no `format_version`, or one above `newest`."""
+    version = content.get("format_version") if isinstance(content, Mapping) else None
+    if not isinstance(version, int):
+        raise UserError(f"{path} has no format_version, so it was not written by gpcd.")
+    if version > newest:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade gpcd."
+        )
