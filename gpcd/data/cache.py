@@ -1,0 +1,99 @@
+"""The cache of downloads and prepared graphs, shared by parallel runs."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+import torch
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from gpcd.errors import UserError
+from gpcd.graphs import PackedGraphs
+from gpcd.storage import atomic_path, write_json
+
+FORMAT_VERSION = 1
+_GRAPH_FIELDS = ("x", "node_ptr", "row_ptr", "source", "weight")
+
+
+def data_root() -> Path:
+    """`GPCD_DATA`, or the platform's cache folder for this user."""
+    return Path(os.environ.get("GPCD_DATA") or platformdirs.user_cache_dir("gpcd")).expanduser()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only process that works on `path`, waiting for another if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{path}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print(f"Waiting for another process that is preparing {path}", file=sys.stderr)
+            lock.acquire()
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to the data cache ({error}). Set GPCD_DATA to a writable folder."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def prepared(name: str, settings: Mapping[str, Any], build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills, built once for these settings.
+
+    The folder appears only when it is whole. An interrupted `build` is called again on what it
+    left behind, so it can resume.
+    """
+    key = {"format_version": FORMAT_VERSION, **settings}
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:12]
+    folder = data_root() / "prepared" / f"{name}-{digest}"
+    if folder.is_dir():
+        return folder
+    with locked(folder):
+        if not folder.is_dir():
+            partial = folder.with_name(folder.name + ".partial")
+            partial.mkdir(exist_ok=True)
+            build(partial)
+            shutil.rmtree(partial / "scratch", ignore_errors=True)
+            write_json(partial / "settings.json", key)
+            partial.rename(folder)
+    return folder
+
+
+def save_array(path: Path, array: Tensor) -> None:
+    with atomic_path(path) as temporary:
+        np.save(temporary, array.numpy(), allow_pickle=False)
+
+
+def load_array(path: Path) -> Tensor:
+    """Map an array into memory. Writes to it never reach the file."""
+    try:
+        return torch.from_numpy(np.load(path, mmap_mode="c", allow_pickle=False))
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(
+            f"The cached file {path} is damaged ({error}). Delete {path.parent} to rebuild it."
+        ) from error
+
+
+def save_graphs(folder: Path, graphs: PackedGraphs, *, features: bool = True) -> None:
+    """Write one `.npy` file per field; without `features`, the caller writes `x.npy` itself."""
+    for name in _GRAPH_FIELDS[0 if features else 1 :]:
+        if (value := getattr(graphs, name)) is not None:
+            save_array(folder / f"{name}.npy", value)
+
+
+def load_graphs(folder: Path) -> PackedGraphs:
+    names = _GRAPH_FIELDS if (folder / "weight.npy").exists() else _GRAPH_FIELDS[:-1]
+    return PackedGraphs(*(load_array(folder / f"{name}.npy") for name in names))

@@ -1,0 +1,106 @@
+"""Getting public files: from the cache, else `GPCD_MIRROR`, else their public source."""
+
+import hashlib
+import os
+import shutil
+import urllib.request
+from collections.abc import Callable
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from tqdm import tqdm
+
+from gpcd.data.cache import data_root, locked
+from gpcd.errors import UserError
+from gpcd.storage import atomic_path
+
+TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A public file.
+
+    Attributes:
+        name: Its path within a mirror, and within the cache's `raw` folder.
+        url: Its public source.
+        sha256: Its hash, if the source is pinned.
+        check: Otherwise a test of its content, which raises ValueError for a wrong file.
+    """
+
+    name: str
+    url: str
+    sha256: str | None = None
+    check: Callable[[Path], None] | None = None
+
+    def verify(self, path: Path) -> None:
+        if self.sha256 is not None and (found := file_hash(path)) != self.sha256:
+            raise ValueError(f"its SHA-256 is {found}, not {self.sha256}")
+        if self.check is not None:
+            self.check(path)
+
+
+def github(source: str, name: str) -> str:
+    """The URL of a file, where `source` is `owner/repository/commit[/folder]`."""
+    return f"https://raw.githubusercontent.com/{source}/{name}"
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fetch(*files: RemoteFile) -> list[Path]:
+    """The verified local path of each file. One error names all that cannot be had."""
+    paths = [data_root() / "raw" / file.name for file in files]
+    missing = []
+    for file, path in zip(files, paths, strict=True):
+        if faults := _provide(file, path):
+            lines = [file.name, f"download: {file.url}", f"put it at: {path}", *faults]
+            missing.append("  " + "\n    ".join(lines))
+    if missing:
+        raise UserError(
+            "Could not get these files. Put each in its place, or set GPCD_MIRROR to a folder "
+            "or URL that holds them under these names.\n" + "\n".join(missing)
+        )
+    return paths
+
+
+def _provide(file: RemoteFile, path: Path) -> list[str]:
+    """Make `path` a good copy of the file, or return what went wrong at each source."""
+    if path.exists():
+        try:
+            file.verify(path)
+        except ValueError as error:
+            return [f"the copy there is wrong: {error}; replace or delete it"]
+        return []
+    mirror = os.environ.get("GPCD_MIRROR")
+    sources = [f"{mirror.rstrip('/')}/{file.name}", file.url] if mirror else [file.url]
+    faults = []
+    with locked(path):
+        if path.exists():
+            return []
+        for source in sources:
+            try:
+                with atomic_path(path) as temporary:
+                    _copy(source, temporary, file.name)
+                    file.verify(temporary)
+            except (OSError, ValueError, HTTPException) as error:
+                faults.append(f"tried {source}: {error}")
+            else:
+                return []
+    return faults
+
+
+def _copy(source: str, target: Path, label: str) -> None:
+    if "://" not in source:
+        shutil.copyfile(Path(source).expanduser(), target)
+        return
+    with urllib.request.urlopen(source, timeout=TIMEOUT_SECONDS) as response:
+        size = int(response.headers.get("Content-Length") or 0) or None
+        progress = tqdm.wrapattr(response, "read", total=size, desc=label, disable=None)
+        with progress as stream, target.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    if size is not None and target.stat().st_size != size:
+        raise ValueError(f"the download stopped after {target.stat().st_size} of {size} bytes")

@@ -1,0 +1,78 @@
+"""Contextual word vectors from a BERT-like model."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gpcd.errors import UserError, import_extra
+
+DEFAULT_EMBEDDER = "google-bert/bert-base-uncased"
+_PIECES_PER_BATCH = 2048
+
+
+class Window(NamedTuple):
+    """Consecutive word pieces of one sentence, and the word (over all sentences) of each."""
+
+    pieces: list[int]
+    words: list[int]
+
+
+class WordEmbedder:
+    """A word's vector is the mean of the last layer's vectors for its word pieces.
+
+    A sentence too long for the model is cut into windows. A word without pieces (a control
+    character, say) is in no window.
+    """
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        transformers = import_extra("transformers", "text")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+            self.model = transformers.AutoModel.from_pretrained(name).to(device).eval()
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"Could not load the text encoder {name}. Download config.json, tokenizer.json, "
+                f"tokenizer_config.json and model.safetensors from https://huggingface.co/{name} "
+                f"into a folder, and set dataset.embedder to it. ({str(error).splitlines()[0]})"
+            ) from error
+        self.device = device
+        self.width: int = self.model.config.hidden_size
+        self.limit = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
+
+    def batches(self, sentences: Sequence[Sequence[str]]) -> list[list[Window]]:
+        """All windows, in batches of one length each, so that no work goes into padding."""
+        batches: list[list[Window]] = []
+        for window in sorted(self._windows(sentences), key=lambda window: len(window.pieces)):
+            length = len(window.pieces)
+            fits = batches and len(batches[-1][0].pieces) == length
+            if fits and (len(batches[-1]) + 1) * length <= _PIECES_PER_BATCH:
+                batches[-1].append(window)
+            else:
+                batches.append([window])
+        return batches
+
+    def _windows(self, sentences: Sequence[Sequence[str]]) -> Iterator[Window]:
+        first_word, room = 0, self.limit - 2
+        for sentence in sentences:
+            encoded = self.tokenizer(
+                list(sentence), is_split_into_words=True, add_special_tokens=False
+            )
+            pieces, words = encoded["input_ids"], [first_word + i for i in encoded.word_ids()]
+            for start in range(0, len(pieces), room):
+                yield Window(pieces[start : start + room], words[start : start + room])
+            first_word += len(sentence)
+
+    @torch.no_grad()
+    def embed(self, batch: Sequence[Window]) -> tuple[Tensor, Tensor]:
+        """The words `[W]` of one batch, and their vectors `[W, width]`."""
+        first, last = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
+        pieces = torch.tensor([[first, *window.pieces, last] for window in batch])
+        hidden = self.model(pieces.to(self.device)).last_hidden_state[:, 1:-1].flatten(0, 1)
+        word_of_piece = torch.tensor([window.words for window in batch]).flatten()
+        words, slot, counts = word_of_piece.unique(return_inverse=True, return_counts=True)
+        sums = torch.zeros(len(words), self.width).index_add_(0, slot, hidden.float().cpu())
+        return words, sums / counts[:, None]

@@ -1,0 +1,99 @@
+"""From sentences to cached graphs: tokens are nodes, and dependencies are undirected edges."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from gpcd.data.cache import load_graphs, prepared, save_graphs
+from gpcd.data.text.embedder import WordEmbedder
+from gpcd.data.text.parser import find_parser, parse, parser_identity
+from gpcd.errors import UserError
+from gpcd.graphs.packed import PackedGraphs, pointers
+from gpcd.storage import read_json, write_json
+
+
+@dataclass(frozen=True)
+class SentenceGraphs:
+    """`tokens` names every node. `source` names the models that made the graphs."""
+
+    graphs: PackedGraphs
+    tokens: list[str]
+    source: dict[str, Any]
+
+
+def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str) -> SentenceGraphs:
+    """Parse and embed the texts, or take them from the cache. An interrupted build resumes."""
+    for position, text in enumerate(texts):
+        if not text.strip():
+            raise UserError(f"Text {position + 1} of {name} is empty.")
+    model = find_parser(parser)
+    source = {"parser": parser_identity(model), "embedder": embedder}
+
+    def build(folder: Path) -> None:
+        trees = folder / "trees.json"
+        if not trees.exists():
+            write_json(trees, dict(zip(("words", "heads"), parse(texts, model), strict=True)))
+        _write_graphs(folder, embedder=embedder, **read_json(trees))
+
+    folder = prepared(name, {"texts": _digest(texts), **source}, build)
+    return _load(folder, source)
+
+
+def parsed_graphs(
+    name: str, words: list[list[str]], heads: list[list[int]], embedder: str
+) -> SentenceGraphs:
+    """The same for sentences that are already parsed. Heads count from 0; a root is its own."""
+
+    def build(folder: Path) -> None:
+        write_json(folder / "trees.json", {"words": words, "heads": heads})
+        _write_graphs(folder, words, heads, embedder)
+
+    folder = prepared(name, {"trees": _digest([words, heads]), "embedder": embedder}, build)
+    return _load(folder, {"embedder": embedder})
+
+
+def _digest(value: Sequence[Any]) -> str:
+    return hashlib.sha256(json.dumps(list(value)).encode()).hexdigest()
+
+
+def _load(folder: Path, source: dict[str, Any]) -> SentenceGraphs:
+    tokens = list(chain.from_iterable(read_json(folder / "trees.json")["words"]))
+    return SentenceGraphs(load_graphs(folder), tokens, source)
+
+
+def _write_graphs(
+    folder: Path, words: list[list[str]], heads: list[list[int]], embedder: str
+) -> None:
+    sizes = torch.tensor([len(sentence) for sentence in words])
+    head = torch.tensor(list(chain.from_iterable(heads)))
+    head += pointers(sizes)[:-1].repeat_interleave(sizes)
+    child = torch.arange(len(head))
+    edges = torch.stack([child, head])[:, child != head]
+    both_ways = torch.cat([edges, edges.flip(0)], 1)
+    trees = PackedGraphs.from_edges(torch.empty(len(head), 0), sizes, both_ways)
+    save_graphs(folder, trees, features=False)
+    _write_features(folder, words, embedder)
+
+
+def _write_features(folder: Path, words: list[list[str]], name: str) -> None:
+    """Fill `x.npy` batch by batch, noting after each how many are safely on disk."""
+    embedder = WordEmbedder(name, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    batches = embedder.batches(words)
+    note = folder / "scratch" / "batches_done.json"
+    done = read_json(note) if note.exists() else 0
+    shape = (sum(map(len, words)), embedder.width)
+    x = np.lib.format.open_memmap(folder / "x.npy", "r+" if done else "w+", np.float32, shape)
+    for batch in tqdm(batches[done:], "Embedding", len(batches), initial=done, disable=None):
+        rows, vectors = embedder.embed(batch)
+        x[rows.numpy()] = vectors.numpy()
+        x.flush()
+        done += 1
+        write_json(note, done)
