@@ -1,0 +1,1 @@
+"""One module per command. Each has a `main` that reads `sys.argv`."""
