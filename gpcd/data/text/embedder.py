@@ -1,6 +1,7 @@
 """Contextual word vectors from a BERT-like model."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,25 @@ from gpcd.errors import UserError, import_extra
 
 DEFAULT_EMBEDDER = "google-bert/bert-base-uncased"
 _PIECES_PER_BATCH = 2048
+
+
+def download_advice(name: str) -> str:
+    return (
+        "Download config.json, tokenizer.json, tokenizer_config.json and model.safetensors from "
+        f"https://huggingface.co/{name} into a folder, and set dataset.embedder to it."
+    )
+
+
+def is_local(name: str) -> bool:
+    """Whether the model is a folder, or in Hugging Face's cache."""
+    if Path(name).expanduser().is_dir():
+        return True
+    try:
+        from huggingface_hub import try_to_load_from_cache
+
+        return isinstance(try_to_load_from_cache(name, "config.json"), str)
+    except (ImportError, ValueError):
+        return False
 
 
 class Window(NamedTuple):
@@ -34,10 +54,9 @@ class WordEmbedder:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
             self.model = transformers.AutoModel.from_pretrained(name).to(device).eval()
         except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
             raise UserError(
-                f"Could not load the text encoder {name}. Download config.json, tokenizer.json, "
-                f"tokenizer_config.json and model.safetensors from https://huggingface.co/{name} "
-                f"into a folder, and set dataset.embedder to it. ({str(error).splitlines()[0]})"
+                f"Could not load the text encoder {name}. {download_advice(name)} ({cause})"
             ) from error
         self.device = device
         self.width: int = self.model.config.hidden_size

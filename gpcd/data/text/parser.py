@@ -14,6 +14,7 @@ from gpcd.storage import read_json
 
 DEFAULT_PARSER = "en_core_web_sm"
 _VERSION = "3.8.0"
+_DEFAULT_SHA256 = "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85"
 _RELEASES = "https://github.com/explosion/spacy-models/releases/download"
 
 
@@ -24,9 +25,9 @@ def _check_wheel(path: Path) -> None:
 
 def parser_wheel(name: str) -> RemoteFile:
     wheel = f"{name}-{_VERSION}-py3-none-any.whl"
-    return RemoteFile(
-        f"spacy/{wheel}", f"{_RELEASES}/{name}-{_VERSION}/{wheel}", check=_check_wheel
-    )
+    url = f"{_RELEASES}/{name}-{_VERSION}/{wheel}"
+    sha256 = _DEFAULT_SHA256 if name == DEFAULT_PARSER else None
+    return RemoteFile(f"spacy/{wheel}", url, sha256, _check_wheel)
 
 
 def local_parser(parser: str) -> Path | None:

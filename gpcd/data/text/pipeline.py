@@ -13,8 +13,9 @@ import torch
 from tqdm import tqdm
 
 from gpcd.data.cache import load_graphs, prepared, save_graphs
-from gpcd.data.text.embedder import WordEmbedder
-from gpcd.data.text.parser import find_parser, parse, parser_identity
+from gpcd.data.fetch import RemoteFile, fetch
+from gpcd.data.text.embedder import WordEmbedder, download_advice, is_local
+from gpcd.data.text.parser import find_parser, local_parser, parse, parser_identity, parser_wheel
 from gpcd.errors import UserError
 from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.storage import read_json, write_json
@@ -27,6 +28,20 @@ class SentenceGraphs:
     graphs: PackedGraphs
     tokens: list[str]
     source: dict[str, Any]
+    reader: dict[str, Any]
+
+
+def fetch_with_models(files: Sequence[RemoteFile], parser: str, embedder: str) -> list[Path]:
+    """Fetch a corpus, and the parser if need be, so that one error names all that is missing."""
+    wheels = [] if local_parser(parser) else [parser_wheel(parser)]
+    try:
+        return fetch(*files, *wheels)[: len(files)]
+    except UserError as error:
+        if is_local(embedder):
+            raise
+        raise UserError(
+            f"{error}\nThe text encoder is not here either. {download_advice(embedder)}"
+        ) from error
 
 
 def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str) -> SentenceGraphs:
@@ -44,7 +59,7 @@ def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str)
         _write_graphs(folder, embedder=embedder, **read_json(trees))
 
     folder = prepared(name, {"texts": _digest(texts), **source}, build)
-    return _load(folder, source)
+    return _load(folder, source, parser)
 
 
 def parsed_graphs(
@@ -57,16 +72,30 @@ def parsed_graphs(
         _write_graphs(folder, words, heads, embedder)
 
     folder = prepared(name, {"trees": _digest([words, heads]), "embedder": embedder}, build)
-    return _load(folder, {"embedder": embedder})
+    return _load(folder, {"embedder": embedder}, None)
 
 
 def _digest(value: Sequence[Any]) -> str:
     return hashlib.sha256(json.dumps(list(value)).encode()).hexdigest()
 
 
-def _load(folder: Path, source: dict[str, Any]) -> SentenceGraphs:
+def _load(folder: Path, source: dict[str, Any], parser: str | None) -> SentenceGraphs:
     tokens = list(chain.from_iterable(read_json(folder / "trees.json")["words"]))
-    return SentenceGraphs(load_graphs(folder), tokens, source)
+    graphs = load_graphs(folder)
+    reader = {
+        "kind": "sentences",
+        "parser": parser and _lasting(parser),
+        "parser_identity": source.get("parser"),
+        "embedder": _lasting(source["embedder"]),
+        "width": graphs.x.size(1),
+    }
+    return SentenceGraphs(graphs, tokens, source, reader)
+
+
+def _lasting(model: str) -> str:
+    """A model's name as it is, or its folder in a form that holds from any working directory."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model
 
 
 def _write_graphs(

@@ -1,0 +1,66 @@
+"""From a list of edges as a source gives it, to packed graphs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from gpcd.graphs import PackedGraphs
+
+
+class Edges(NamedTuple):
+    """Distinct directed edges `[2, E]`, sorted by target and then source, and their weights.
+
+    `counts` says how many listed edges were repeats, how many lacked their reverse, and how many
+    self-loops there are.
+    """
+
+    index: NDArray[np.int64]
+    weight: NDArray[np.float32] | None
+    counts: dict[str, int]
+
+    def pack(self, x: NDArray[np.float32], sizes: NDArray[Any]) -> PackedGraphs:
+        weight = None if self.weight is None else torch.from_numpy(self.weight)
+        return PackedGraphs.from_edges(
+            torch.from_numpy(x), torch.tensor(sizes), torch.from_numpy(self.index), weight
+        )
+
+
+def distinct_edges(
+    source: NDArray[Any],
+    target: NDArray[Any],
+    nodes: int,
+    weight: NDArray[Any] | None = None,
+    *,
+    directed: bool = False,
+) -> Edges:
+    """Merge repeated edges, keep self-loops and, unless `directed`, add each missing reverse.
+
+    Of the weights that one edge is given, the first counts.
+    """
+    keys, weight = _distinct(target.astype(np.int64) * nodes + source, weight)
+    listed = len(keys)
+    if not directed:
+        keys = np.concatenate([keys, keys % nodes * nodes + keys // nodes])
+        keys, weight = _distinct(keys, None if weight is None else np.tile(weight, 2))
+    index = np.empty((2, len(keys)), np.int64)
+    np.divmod(keys, nodes, out=(index[1], index[0]))
+    counts = {
+        "repeated_edges_merged": len(source) - listed,
+        "reverse_edges_added": len(keys) - listed,
+        "self_loops": int((index[0] == index[1]).sum()),
+    }
+    return Edges(index, None if weight is None else weight.astype(np.float32), counts)
+
+
+def _distinct(
+    keys: NDArray[Any], weight: NDArray[Any] | None
+) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    if weight is not None:
+        keys, first = np.unique(keys, return_index=True)
+        return keys, weight[first]
+    keys.sort()  # in place, and many times quicker than the hash table of np.unique
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return keys[is_new], None

@@ -1,0 +1,41 @@
+"""Limits far above real use. They turn a wrong column or file into a quick refusal."""
+
+from gpcd.errors import UserError
+
+MAX_CLASSES = 10_000
+MAX_FEATURES = 20_000
+MAX_CELLS = 2**31
+MAX_UNPACKED_BYTES = 8 * 2**30
+
+
+def check_classes(classes: int, items: int, where: object) -> None:
+    if classes > MAX_CLASSES:
+        raise UserError(
+            f"{where} names {classes:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that it holds class names, not ids or measurements."
+        )
+    if classes * items > MAX_CELLS:
+        raise UserError(
+            f"{where} gives {items:,} graphs × {classes:,} classes, and the limit is "
+            f"{MAX_CELLS:,} in all. Merge classes, or use fewer graphs."
+        )
+
+
+def check_features(width: int, nodes: int, where: object, remedy: str) -> None:
+    if width > MAX_FEATURES:
+        raise UserError(
+            f"{where} gives {width:,} features a node, and the limit is {MAX_FEATURES:,}. {remedy}"
+        )
+    if width * nodes > MAX_CELLS:
+        raise UserError(
+            f"{where} gives {nodes:,} nodes × {width:,} features, and the limit is "
+            f"{MAX_CELLS:,} values. {remedy}"
+        )
+
+
+def check_unpacked(size: int, where: object) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise UserError(
+            f"{where} unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED_BYTES:,}. "
+            "If that size is right, unpack it yourself or save its tables as CSV."
+        )

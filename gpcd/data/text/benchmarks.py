@@ -1,0 +1,83 @@
+"""Graph-Twitter, Graph-SST5 and Graph-SST2."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
+from gpcd.data.text.corpora import CORPORA
+from gpcd.data.text.dig import find_dig, load_dig
+from gpcd.data.text.embedder import DEFAULT_EMBEDDER
+from gpcd.data.text.parser import DEFAULT_PARSER
+from gpcd.data.text.pipeline import fetch_with_models, sentence_graphs
+from gpcd.errors import UserError
+
+# Tokens in the shortest test sentence, the longest test sentence and the shortest of the rest.
+_LENGTHS = {"twitter": (3, 10, 14), "sst5": (3, 4, 9), "sst2": (3, 4, 9)}
+
+
+def load_sentences(
+    corpus: Literal["twitter", "sst5", "sst2"],
+    split: Literal["random", "official", "length"] = "random",
+    parser: str = DEFAULT_PARSER,
+    embedder: str = DEFAULT_EMBEDDER,
+    dig: str | Path | None = None,
+) -> GraphDataset:
+    """Sentences as dependency trees with a BERT vector a token, and their sentiment.
+
+    Args:
+        split: `random` leaves the split to the run. `official` is the corpus's own; Twitter has
+            no validation part, so every tenth training tweet serves. `length` trains on long
+            sentences and tests on short ones; the others stay in the data set, in no split.
+        parser: A spaCy model's name or folder.
+        embedder: A BERT-like model's name on Hugging Face, or its folder.
+        dig: A folder with DIG's ready-made files. They are also used if they lie in the data
+            folder or in a mirror that is a folder; `source["kind"]` is then `dig`.
+    """
+    folder = find_dig(CORPORA[corpus].dig_name, dig)
+    data = load_dig(folder, CORPORA[corpus]) if folder else _build(corpus, parser, embedder)
+    splits = None
+    if split == "length":
+        splits = length_split(data.graphs.sizes, *_LENGTHS[corpus])
+    elif split == "official":
+        if data.splits is None:
+            raise UserError(
+                f"The official split needs {CORPORA[corpus].dig_name}_split_indices.txt in "
+                f"{folder}. Add it, or set dataset.split=random."
+            )
+        splits = data.splits.clone()
+        if not (splits == VAL).any():
+            splits[(splits == TRAIN).nonzero()[9::10, 0]] = VAL
+    return replace(data, splits=splits, source={**data.source, "split": split})
+
+
+def length_split(sizes: Tensor, shortest_test: int, longest_test: int, shortest: int) -> Tensor:
+    """DIR's degree shift, which for trees is a shift in length.
+
+    Of the graphs with at least `shortest` nodes, the first tenth validates and the rest trains.
+    """
+    splits = torch.full_like(sizes, UNKNOWN)
+    pool = (sizes >= shortest).nonzero()[:, 0]
+    splits[pool] = TRAIN
+    splits[pool[: len(pool) // 10]] = VAL
+    splits[(sizes >= shortest_test) & (sizes <= longest_test)] = TEST
+    return splits
+
+
+def _build(name: str, parser: str, embedder: str) -> GraphDataset:
+    corpus = CORPORA[name]
+    paths = fetch_with_models(corpus.files, parser, embedder)
+    texts, labels, splits = zip(*corpus.read(*paths), strict=True)
+    built = sentence_graphs(name, texts, parser, embedder)
+    return GraphDataset(
+        built.graphs,
+        corpus.class_names,
+        torch.tensor(labels),
+        splits=torch.tensor(splits),
+        node_names=built.tokens,
+        reader=built.reader,
+        source={"kind": "corpus", "name": name, **built.source},
+    )

@@ -1,0 +1,236 @@
+"""Data sets in the TU format (Morris et al., 2020; https://chrsmrrs.github.io/datasets/)."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from gpcd.data import limits
+from gpcd.data.cache import load_array, load_graphs, prepared, save_array, save_graphs
+from gpcd.data.categories import natural_order, positions, set_one_hot, some, unseen_note
+from gpcd.data.columns import fail_at, read_lines, read_numbers, require_rows
+from gpcd.data.dataset import GraphDataset, unknown_labels
+from gpcd.data.edges import distinct_edges
+from gpcd.data.fetch import RemoteFile, fetch, file_hash
+from gpcd.data.folders import File, list_files
+from gpcd.errors import UserError
+from gpcd.storage import read_json, write_json
+
+_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+_EDGES, _INDICATOR = "A", "graph_indicator"
+_USED = (_EDGES, _INDICATOR, "graph_labels", "node_labels", "node_attributes")
+_UNUSED = ("edge_labels", "edge_attributes", "graph_attributes")
+# Graphs, nodes and classes. The archives are not pinned, so they are checked by these.
+_KNOWN = {
+    "COLLAB": (5000, 372_474, 3),
+    "REDDIT-MULTI-5K": (4999, 2_542_071, 5),
+    "IMDB-MULTI": (1500, 19_502, 3),
+    "Letter-high": (2250, 10_507, 15),
+    "MSRC_21": (563, 43_644, 20),
+    "MUTAG": (188, 3371, 2),
+    "PROTEINS": (1113, 43_471, 2),
+}
+
+Parts = Mapping[str, File]
+
+
+def load_tu(
+    name: str | None = None, path: str | Path | None = None, directed: bool = False
+) -> GraphDataset:
+    """A TU data set, read once and then taken from the cache.
+
+    Features are the node attributes, then the node labels, one-hot. Classes keep their spelling,
+    and graphs their numbers, from 1. Repeated edges are merged and self-loops kept; `source`
+    counts both, and lists the files that are not used (edge labels and the like).
+
+    Args:
+        name: The public set to fetch or, with `path`, the one to read if several lie there.
+        path: A folder or zip archive.
+        directed: Keep edges as listed. Otherwise each missing reverse edge is added.
+    """
+    if path is None:
+        if name is None or not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
+            raise UserError(
+                "Set dataset.name to the name of a TU data set, such as MUTAG, or dataset.path "
+                "to its folder or zip archive."
+            )
+        check = partial(_check_archive, name)
+        [path] = fetch(RemoteFile(f"tu/{name}.zip", f"{_URL}/{name}.zip", check=check))
+    name, parts = find_parts(Path(path).expanduser(), name)
+    hashes = "".join(map(file_hash, dict.fromkeys(file.path for file in parts.values())))
+    content = hashlib.sha256(" ".join([hashes, name, *parts]).encode()).hexdigest()
+
+    def build(folder: Path) -> None:
+        data = read_tu(parts, directed=directed)
+        save_graphs(folder, data.graphs)
+        save_array(folder / "y.npy", data.y)
+        about = {"class_names": data.class_names, "reader": data.reader, "source": data.source}
+        write_json(folder / "about.json", about)
+
+    folder = prepared(f"tu-{name}", {"content": content, "directed": directed}, build)
+    about, y = read_json(folder / "about.json"), load_array(folder / "y.npy")
+    about["source"] |= {"name": name, "sha256": content}
+    return GraphDataset(load_graphs(folder), y=y, ids=_ids(len(y)), **about)
+
+
+def tu_names(files: Sequence[File]) -> list[str]:
+    """The name of each TU data set among the files."""
+    ending = f"_{_INDICATOR}.txt"
+    return [file.name[: -len(ending)] for file in files if file.name.lower().endswith(ending)]
+
+
+def find_parts(path: Path, name: str | None = None) -> tuple[str, Parts]:
+    """The data set's name, and its files by the ends of their names."""
+    files = list_files(path)
+    if path.is_dir() and not tu_names(files):  # as an archive unpacks, or as PyG stores it
+        folders = sorted({file.parent for file in path.glob(f"*/*_{_INDICATOR}.txt")})
+        files = [file for folder in folders for file in list_files(folder)]
+    found = [other for other in tu_names(files) if name in (None, other)]
+    if len(found) > 1:
+        raise UserError(
+            f"{path} holds several TU data sets ({some(found)}). Give the folder of one."
+        )
+    if not found:
+        raise UserError(
+            f"{path} has no {name or 'NAME'}_{_INDICATOR}.txt, so it is not "
+            f"{'that' if name else 'a'} TU data set. Check the path and the name."
+        )
+    name, by_name = found[0], {file.name.lower(): file for file in files}
+    parts = {part: by_name.get(f"{name}_{part}.txt".lower()) for part in _USED + _UNUSED}
+    if parts[_EDGES] is None:
+        raise UserError(f"{path} has no {name}_A.txt. Add it; it may be empty.")
+    return name, {part: file for part, file in parts.items() if file is not None}
+
+
+def _check_archive(name: str, path: Path) -> None:
+    _, parts = find_parts(path, name)
+    if name not in _KNOWN:
+        return
+    labels = _read_labels(parts["graph_labels"]) if "graph_labels" in parts else []
+    with parts[_INDICATOR].open() as stream:
+        nodes = stream.read().strip().count(b"\n") + 1
+    found, known = (len(labels), nodes, len(set(labels))), _KNOWN[name]
+    # Public copies of one set differ by a few isolated nodes.
+    if found[::2] != known[::2] or abs(nodes - known[1]) > known[1] / 1000:
+        raise ValueError(f"its graphs, nodes and classes number {found}, not {known}")
+
+
+def read_tu(
+    parts: Parts, *, directed: bool = False, reader: Mapping[str, Any] | None = None
+) -> GraphDataset:
+    """Read the files, bypassing the cache. With `reader`, give the features that it describes."""
+    graph = read_indicator(parts[_INDICATOR])
+    sizes = np.bincount(graph)
+    class_names, y = list[str](), unknown_labels(len(sizes))
+    if reader is None and (file := parts.get("graph_labels")):
+        labels = _read_labels(file)
+        require_rows(file, len(labels), len(sizes), f"graphs in {parts[_INDICATOR].name}")
+        class_names = natural_order(labels)
+        limits.check_classes(len(class_names), len(labels), file)
+        y = torch.from_numpy(positions(labels, class_names))
+
+    x, features, notes = _features(parts, len(graph), reader)
+    pairs = read_pairs(parts[_EDGES], graph, first_node=1)
+    if (np.diff(graph) < 0).any():
+        order = np.argsort(graph, kind="stable")
+        x, pairs = x[order], np.argsort(order)[pairs]
+    edges = distinct_edges(pairs[:, 0], pairs[:, 1], len(graph), directed=directed)
+    del pairs
+    unused = [parts[part].name for part in _UNUSED if part in parts]
+    if unused:
+        notes.append(f"These files are not used: {', '.join(unused)}.")
+    return GraphDataset(
+        edges.pack(x, sizes),
+        class_names,
+        y,
+        ids=_ids(len(sizes)),
+        reader={"kind": "tu", "directed": directed, **features},
+        source={"kind": "tu", **edges.counts, "notes": notes},
+    )
+
+
+def _ids(count: int) -> list[str]:
+    return [str(number) for number in range(1, count + 1)]
+
+
+def _read_labels(file: File) -> list[str]:
+    return [line for _, line in read_lines(file)]
+
+
+def read_indicator(file: File) -> NDArray[np.int64]:
+    """Each node's graph, from 0. In the file, graphs count from 1, without gaps."""
+    graph = read_numbers(file, width=1)[:, 0]
+    if len(graph) == 0:
+        raise UserError(f"{file} is empty. It needs a line for each node, with its graph's number.")
+    numbers = np.unique(graph)
+    if numbers[0] < 1:
+        fail_at(file, int((graph < 1).argmax()), "graphs must be numbered from 1.")
+    if numbers[-1] != len(numbers):
+        gap = int((numbers != np.arange(1, len(numbers) + 1)).argmax()) + 1
+        fault = f"graph {gap} has no nodes. Number the graphs from 1, without gaps."
+        fail_at(file, int((graph > gap).argmax()), fault)
+    return graph - 1
+
+
+def read_pairs(file: File, graph: NDArray[np.int64], first_node: int) -> NDArray[np.int64]:
+    """Edges `[E, 2]` between nodes that count from 0, each checked to stay within one graph."""
+    pairs = read_numbers(file, width=2)
+    pairs -= first_node
+    unknown = ((pairs < 0) | (pairs >= len(graph))).ravel()
+    if unknown.any():
+        known = f"{first_node} to {len(graph) - 1 + first_node}"
+        fail_at(file, int(unknown.argmax()) // 2, f"unknown node. Nodes are numbered {known}.")
+    crossing = graph[pairs[:, 0]] != graph[pairs[:, 1]]
+    if crossing.any():
+        row = int(crossing.argmax())
+        one, other = graph[pairs[row]] + 1
+        fail_at(file, row, f"the edge joins graphs {one} and {other}. It must stay within one.")
+    return pairs
+
+
+def _features(
+    parts: Parts, nodes: int, reader: Mapping[str, Any] | None
+) -> tuple[NDArray[np.float32], dict[str, Any], list[str]]:
+    """The features, their description for the `reader`, and notes on unseen node labels."""
+
+    def read(part: str, whole: bool) -> NDArray[Any]:
+        if part not in parts:
+            return np.empty((nodes, 0))
+        values = read_numbers(parts[part], whole=whole)
+        require_rows(parts[part], len(values), nodes, f"nodes in {parts[_INDICATOR].name}")
+        return values
+
+    attributes, labels = read("node_attributes", False), read("node_labels", True).T
+    if reader is None:
+        vocabularies = [np.unique(column).tolist() for column in labels]
+    else:
+        vocabularies = reader["node_labels"]
+        found, wanted = (
+            (attributes.shape[1], len(labels)),
+            (reader["attributes"], len(vocabularies)),
+        )
+        if found != wanted:
+            raise UserError(
+                f"The nodes in {parts[_INDICATOR]} have {found[0]} attributes and {found[1]} "
+                f"labels each, but the model was trained on {wanted[0]} and {wanted[1]}. "
+                "Give the same node files as for training."
+            )
+    start, notes = attributes.shape[1], []
+    width = start + sum(map(len, vocabularies))
+    where = parts.get("node_labels") or parts.get("node_attributes")
+    limits.check_features(width, nodes, where, "Node labels are categories, a feature each.")
+    x = np.zeros((nodes, width), np.float32)
+    x[:, :start] = attributes
+    for column, vocabulary in zip(labels, vocabularies, strict=True):
+        seen = np.isin(column, vocabulary)
+        set_one_hot(x, start, np.where(seen, np.searchsorted(vocabulary, column), -1))
+        start += len(vocabulary)
+        if not seen.all():
+            notes.append(unseen_note(str(where), np.unique(column[~seen]).tolist()))
+    return x, {"attributes": attributes.shape[1], "node_labels": vocabularies}, notes
