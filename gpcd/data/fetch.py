@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tarfile
 import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from gpcd.data.cache import data_root, locked
+from gpcd.data.limits import check_unpacked
 from gpcd.errors import UserError
 from gpcd.storage import atomic_path
 
@@ -27,12 +29,14 @@ class RemoteFile:
         url: Its public source.
         sha256: Its hash, if the source is pinned.
         check: Otherwise a test of its content, which raises ValueError for a wrong file.
+        in_archive: The URL serves a tar archive, which holds the file at any depth.
     """
 
     name: str
     url: str
     sha256: str | None = None
     check: Callable[[Path], None] | None = None
+    in_archive: bool = False
 
     def verify(self, path: Path) -> None:
         if self.sha256 is not None and (found := file_hash(path)) != self.sha256:
@@ -57,7 +61,8 @@ def fetch(*files: RemoteFile) -> list[Path]:
     missing = []
     for file, path in zip(files, paths, strict=True):
         if faults := _provide(file, path):
-            lines = [file.name, f"download: {file.url}", f"put it at: {path}", *faults]
+            url = f"{file.url} (an archive that holds it)" if file.in_archive else file.url
+            lines = [file.name, f"download: {url}", f"put it at: {path}", *faults]
             missing.append("  " + "\n    ".join(lines))
     if missing:
         raise UserError(
@@ -85,12 +90,25 @@ def _provide(file: RemoteFile, path: Path) -> list[str]:
             try:
                 with atomic_path(path) as temporary:
                     _copy(source, temporary, file.name)
+                    if file.in_archive and source == file.url:
+                        _keep_member(temporary, path.name)
                     file.verify(temporary)
-            except (OSError, ValueError, HTTPException) as error:
+            except (OSError, EOFError, ValueError, HTTPException, tarfile.TarError) as error:
                 faults.append(f"tried {source}: {error}")
             else:
                 return []
     return faults
+
+
+def _keep_member(path: Path, name: str) -> None:
+    """Replace a tar archive with its member of that name."""
+    with tarfile.open(path) as archive:
+        member = next((m for m in archive if m.isfile() and Path(m.name).name == name), None)
+        if member is None or (stream := archive.extractfile(member)) is None:
+            raise ValueError(f"the archive has no {name}")
+        check_unpacked(member.size, name)
+        content = stream.read()
+    path.write_bytes(content)
 
 
 def _copy(source: str, target: Path, label: str) -> None:
