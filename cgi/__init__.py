@@ -1,0 +1,46 @@
+"""Causal GCN inference: should a node classifier trust this node's neighbours?
+
+Installed, this package is `gpcd.cgi`. In a checkout it also answers to `cgi`.
+"""
+
+import importlib
+import sys
+
+if __name__ == "cgi":
+    # One set of modules under both names, so that each class exists once.
+    importlib.import_module("gpcd.cgi")
+    for _name, _module in list(sys.modules.items()):
+        if _name.split(".")[:2] == ["gpcd", "cgi"]:
+            sys.modules[_name.removeprefix("gpcd.")] = _module
+else:
+    from .assessment import Assessment
+    from .choice import ChoiceModel
+    from .errors import CGIError, CGIWarning
+    from .inference import CausalInference
+    from .intervention import Evidence, intervene
+    from .models import APPNP, DAGNN, GAT, GCN, MLP, SAGE, JKNet, NodeModel
+    from .prediction import Prediction, Trusted
+    from .stacked import StackedChooser
+    from .training import train_model
+
+__all__ = [
+    "APPNP",
+    "DAGNN",
+    "GAT",
+    "GCN",
+    "MLP",
+    "SAGE",
+    "Assessment",
+    "CGIError",
+    "CGIWarning",
+    "CausalInference",
+    "ChoiceModel",
+    "Evidence",
+    "JKNet",
+    "NodeModel",
+    "Prediction",
+    "StackedChooser",
+    "Trusted",
+    "intervene",
+    "train_model",
+]

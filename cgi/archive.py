@@ -1,0 +1,55 @@
+"""The saved form of a fitted `CausalInference`: numeric arrays and JSON in one `.npz` file."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import CGIError
+from .neighbourhood import Array
+
+FORMAT_VERSION = 1
+
+
+def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Write atomically: a reader sees the old file or the new one."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=lambda n: n.item())
+    content: dict[str, Any] = {"header": np.array(text), **arrays}
+    temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as file:
+            np.savez_compressed(file, **content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise CGIError(f"Cannot write {path}: {error}") from error
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays. Nothing is unpickled."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = {name: archive[name] for name in archive}
+        header = json.loads(arrays.pop("header").item())
+        newer = header["format_version"] > FORMAT_VERSION
+    except OSError as error:
+        raise CGIError(f"Cannot read {path}: {error}") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise CGIError(f"{path} is damaged, or was not written by CausalInference.save.") from error
+    if newer:
+        raise CGIError(
+            f"{path} has format version {header['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade gpcd."
+        )
+    return header, arrays

@@ -1,0 +1,247 @@
+"""Causal GCN inference (Feng et al. 2021) around any trained node classifier."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from .archive import read_archive, write_archive
+from .assessment import Assessment, assess, deal_folds
+from .choice import ChoiceModel
+from .chooser import Chooser, Context, Examples
+from .errors import CGIError, CGIWarning
+from .graph import UNKNOWN, as_mask, check_graph, node_fingerprint, read_labels, with_labels
+from .guard import preserved_random_state
+from .intervention import Evidence, check_sampling, intervene
+from .neighbourhood import Neighbourhood
+from .prediction import Prediction
+from .stacked import StackedChooser
+
+CHOOSERS: dict[str, Callable[..., Chooser]] = {"stacked": StackedChooser, "svm": ChoiceModel}
+
+
+class CausalInference:
+    """Decide, node by node, how far a trained model should trust the neighbours.
+
+    Args:
+        model: A module or function from `(x, edge_index)` to logits, or from a `Data`. It also
+            gets the edge attributes that it names, such as `edge_weight`. It is not changed.
+            Or an `Evidence` of predictions that were made elsewhere.
+        chooser: `"stacked"`, `"svm"` (the published choice model), a scikit-learn classifier
+            to take the SVM's place, or a `StackedChooser` or `ChoiceModel` with other settings.
+        samples: K, the number of predictions under edge dropping.
+        drop_rate: The share of edges dropped in each.
+        assessment_folds: The folds behind `assessment_`; 0 skips it.
+        seed: Decides the dropped edges and the folds.
+
+    Attributes:
+        assessment_: Whether CGI is likely to help on this graph. Print it.
+        fallback_: If there was too little to learn from, why; the original labels are then kept.
+        transition_: The category transition matrix T `[C, C]`.
+        chooser_: The fitted chooser.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        chooser: Any = "stacked",
+        *,
+        samples: int = 50,
+        drop_rate: float = 0.15,
+        assessment_folds: int = 5,
+        seed: int = 0,
+    ) -> None:
+        if not callable(model) and not isinstance(model, Evidence):
+            raise CGIError(
+                f"model must be callable, not a {type(model).__name__}. For predictions made "
+                "elsewhere, pass Evidence.from_predictions(original, isolated)."
+            )
+        check_sampling(samples, drop_rate)
+        if assessment_folds < 0 or assessment_folds == 1:
+            raise CGIError(f"assessment_folds must be 0, or 2 or more, not {assessment_folds}.")
+        if not 0 <= seed < 2**32:
+            raise CGIError(f"seed must lie between 0 and 2**32 - 1, not {seed}.")
+        self.model, self.chooser = model, _as_chooser(chooser)
+        self.samples, self.drop_rate = samples, drop_rate
+        self.assessment_folds, self.seed = assessment_folds, seed
+
+    def fit(self, data: Any, mask: Any, train_mask: Any = None) -> Self:
+        """Learn to choose from the labelled nodes in `mask`, which the model has not trained on.
+
+        `train_mask` marks the nodes that it did train on; their labels inform their neighbours.
+        No other label is read. Either may be a bool mask or a list of nodes.
+        """
+        check_graph(data)
+        held_out, trained = as_mask(mask, data, "mask"), as_mask(train_mask, data, "train_mask")
+        if not held_out.any():
+            raise CGIError("mask is empty. Mark labelled nodes that the model has not trained on.")
+        if shared := int((held_out & trained).sum()):
+            raise CGIError(
+                f"{shared} nodes are in both mask and train_mask, but a chooser learns nothing "
+                "true from nodes that the model has seen. Use CausalInference.cross_fit to train "
+                "on all labels."
+            )
+        evidence = self._evidence(self.model, data)
+        labels = read_labels(data, held_out | trained, evidence.original.size(1))
+        context = Context(evidence, Neighbourhood(data), labels.numpy())
+        return self._learn(data, context, self.chooser.examples(context, np.flatnonzero(held_out)))
+
+    @classmethod
+    def cross_fit(
+        cls,
+        train: Callable[[Any, torch.Tensor], Any],
+        data: Any,
+        mask: Any,
+        folds: int = 3,
+        **settings: Any,
+    ) -> Self:
+        """Train the model on all labels in `mask`, and the chooser on out-of-fold predictions.
+
+        Args:
+            train: `train(data, mask)` returns a new model trained on the nodes in its `mask`.
+                Its `data.y` is −1 elsewhere. It is called `folds + 1` times; the first model,
+                which sees all labels, becomes `.model`.
+            settings: The other arguments of the constructor.
+        """
+        check_graph(data)
+        self = cls(train, **settings)  # checks the settings before anything is trained
+        labels = read_labels(data, as_mask(mask, data, "mask"))
+        nodes = np.flatnonzero(labels != UNKNOWN)
+        if not 2 <= folds <= len(nodes):
+            raise CGIError(f"folds must lie between 2 and the {len(nodes)} labels, not {folds}.")
+
+        def train_without(hidden: Any) -> Any:
+            shown = labels.index_fill(0, torch.as_tensor(hidden), UNKNOWN)
+            return train(with_labels(data, shown), (shown != UNKNOWN).to(data.x.device))
+
+        self.model = train_without(nodes[:0])
+        evidence, neighbourhood = self._evidence(self.model, data), Neighbourhood(data)
+        classes = evidence.original.size(1)
+        known = read_labels(data, labels != UNKNOWN, classes).numpy()
+        fold_of, parts = deal_folds(known[nodes], folds, self.seed), []
+        for held_out in (nodes[fold_of == fold] for fold in range(folds)):
+            unseen = self._evidence(train_without(held_out), data, classes)
+            parts.append(self.chooser.examples(Context(unseen, neighbourhood, known), held_out))
+        return self._learn(data, Context(evidence, neighbourhood, known), Examples.join(parts))
+
+    def predict(self, data: Any, known_mask: Any = None) -> Prediction:
+        """Label every node of `data`.
+
+        If `data.x` is as it was in `fit`, the labels given there inform their neighbours again,
+        whatever the edges are now, and `data.y` is not read. On other nodes, `known_mask` marks
+        the labels that may be used in that way.
+        """
+        self._check_fitted()
+        check_graph(data)
+        evidence = self._evidence(self.model, data, len(self.transition_))
+        labels = evidence.original.argmax(1)
+        if self.fallback_ is None:
+            context = Context(evidence, Neighbourhood(data), self._usable_labels(data, known_mask))
+            examples = self.chooser_.examples(context, np.arange(len(labels)))
+            labels = torch.from_numpy(self.chooser_.predict(examples))
+        fields = (labels, evidence.original, evidence.isolated, evidence.uncertainty)
+        labels, original, isolated, uncertainty = (field.to(data.x.device) for field in fields)
+        return Prediction(labels, original, isolated, uncertainty, self.fallback_)
+
+    def save(self, path: str | Path) -> None:
+        """Write what was learned to one file, without the model and without pickles."""
+        self._check_fitted()
+        kinds = [kind for kind, chooser in CHOOSERS.items() if type(self.chooser) is chooser]
+        options = dict(vars(self.chooser))
+        classifier = options.pop("classifier", None)
+        built_in = kinds and classifier is None
+        names = ("samples", "drop_rate", "assessment_folds", "seed")
+        header = {
+            "chooser": kinds[0] if built_in else None,
+            "options": options if built_in else repr(self.chooser if not kinds else classifier),
+            "settings": {name: getattr(self, name) for name in names},
+            "assessment": self.assessment_ and asdict(self.assessment_),
+            "fallback": self.fallback_,
+            "nodes": self._fingerprint,
+        }
+        state = self.chooser_.state() if self.fallback_ is None else {}
+        arrays = {"labels": self._labels, "transition": self.transition_.numpy(), **state}
+        write_archive(Path(path), header, arrays)
+
+    @classmethod
+    def load(cls, path: str | Path, model: Any, chooser: Any = None) -> Self:
+        """Read what `save` wrote, around the same `model`.
+
+        A scikit-learn classifier of your own is not stored: pass it again as `chooser`.
+        """
+        header, arrays = read_archive(Path(path))
+        try:
+            if header["chooser"] is not None:
+                if chooser is not None:
+                    raise CGIError(f"{path} holds its own chooser. Load it without `chooser`.")
+                chooser = CHOOSERS[header["chooser"]](**header["options"])
+            elif chooser is None:
+                raise CGIError(f"{path} was fitted with {header['options']}. Pass it as `chooser`.")
+            self = cls(model, chooser, **header["settings"])
+            self.assessment_ = header["assessment"] and Assessment(**header["assessment"])
+            self.fallback_, self._fingerprint = header["fallback"], header["nodes"]
+            self._labels, self.transition_ = arrays["labels"], torch.tensor(arrays["transition"])
+            self.chooser_ = copy.copy(self.chooser)
+            if self.fallback_ is None:
+                with preserved_random_state(torch.device("cpu")):
+                    self.chooser_.restore(arrays, self.seed)
+        except (KeyError, TypeError) as error:
+            raise CGIError(f"{path} is damaged, or was saved with another chooser.") from error
+        return self
+
+    def _evidence(self, model: Any, data: Any, classes: int | None = None) -> Evidence:
+        evidence = model
+        if not isinstance(model, Evidence):
+            evidence = intervene(model, data, self.samples, self.drop_rate, self.seed)
+        found = list(evidence.original.shape)
+        if found != (expected := [len(data.x), classes or found[1]]):
+            raise CGIError(f"The predictions have shape {found}, but {expected} is needed.")
+        return evidence
+
+    def _learn(self, data: Any, context: Context, examples: Examples) -> Self:
+        chooser, assessment = copy.copy(self.chooser), None
+        with preserved_random_state(torch.device("cpu")):
+            if (shortage := chooser.shortage(examples)) is None:
+                chooser.fit(examples, self.seed)
+            if self.assessment_folds:
+                assessment = assess(self.chooser, examples, self.assessment_folds, self.seed)
+        self.chooser_, self.assessment_ = chooser, assessment
+        self.transition_ = torch.tensor(context.transition)
+        self._labels, self._fingerprint = context.labels, node_fingerprint(data)
+        self.fallback_ = shortage and (
+            f"CGI keeps the original prediction: {shortage}. Hold out more labelled nodes."
+        )
+        if self.fallback_:
+            warnings.warn(self.fallback_, CGIWarning, stacklevel=3)
+        return self
+
+    def _usable_labels(self, data: Any, known_mask: Any) -> Any:
+        if known_mask is not None:
+            known = as_mask(known_mask, data, "known_mask")
+            if known.any():
+                return read_labels(data, known, len(self.transition_)).numpy()
+        elif node_fingerprint(data) == self._fingerprint:
+            return self._labels
+        else:
+            warnings.warn(
+                "These are not the nodes that were fitted on, so no label is known here. Pass "
+                "known_mask to use some of data.y, or known_mask=[] to go without.",
+                CGIWarning,
+                stacklevel=3,
+            )
+        return np.full(len(data.x), UNKNOWN)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "chooser_"):
+            raise CGIError("This CausalInference is not fitted. Call fit(data, mask) first.")
+
+
+def _as_chooser(chooser: Any) -> Chooser:
+    if isinstance(chooser, str) and chooser in CHOOSERS:
+        return CHOOSERS[chooser]()
+    return chooser if isinstance(chooser, Chooser) else ChoiceModel(chooser)

@@ -1,0 +1,174 @@
+"""The interventions: predictions with all, none and random samples of the neighbours."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .calling import masked_forward, with_self_loops
+from .errors import CGIError, CGIWarning
+from .graph import check_graph
+from .guard import borrowed, seed_torch
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the interventions show. Every field is a float `[N, C]` tensor on the CPU.
+
+    Attributes:
+        original: ŷ = f(x, N(x)), the class probabilities with all neighbours.
+        isolated: ŷˢ = f(x, do(N = ∅)), the probabilities with none: the slides' "Self".
+        mean: The mean of the K predictions f(x, N(x)_k) under random edge dropping.
+        variance: Their variance v, the causal uncertainty (divided by K, not K − 1).
+    """
+
+    original: Tensor
+    isolated: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    @classmethod
+    def from_predictions(
+        cls, original: Any, isolated: Any, samples: Iterable[Any] = ()
+    ) -> "Evidence":
+        """Take predictions made elsewhere: `[N, C]` logits or probabilities, in arrays or tensors.
+
+        `samples` yields the predictions under edge dropping, and is read one at a time.
+        Without any, the causal uncertainty is 0.
+        """
+        original = probabilities(original)
+        isolated = probabilities(isolated, original.shape)
+        if _alike(original, isolated):
+            raise CGIError(
+                "Removing the edges changes no prediction, so there is no causal effect. The "
+                "model ignores its edge_index (an MLP, or a graph that it stored or cached "
+                "itself), or the graph has no edges. Pass a model that uses the edges it is given."
+            )
+        mean, squares, count = original.clone(), torch.zeros_like(original), 0
+        for count, output in enumerate(samples, 1):  # Welford's update: memory is free of K
+            sample = probabilities(output, original.shape)
+            step = sample - mean
+            mean = sample.clone() if count == 1 else mean.add_(step, alpha=1 / count)
+            squares.addcmul_(step, sample - mean)
+        return cls(original, isolated, mean, squares.clamp_(min=0) / max(count, 1))
+
+    @property
+    def uncertainty(self) -> Tensor:
+        """`[N]`: v[z], the causal uncertainty of the originally predicted class z."""
+        return self.variance.gather(1, self.original.argmax(1, keepdim=True)).squeeze(1)
+
+
+def intervene(
+    model: Any, data: Any, samples: int = 50, drop_rate: float = 0.15, seed: int = 0
+) -> Evidence:
+    """Run `model` on `data` with all edges, with none, and on `samples` random subsets.
+
+    A node is not its own neighbour, so self-loops always stay. No label is read.
+    """
+    check_graph(data)
+    check_sampling(samples, drop_rate)
+    source, target = data.edge_index
+    with borrowed(model, data.x.device):
+        forward = _repeatable(model, data, seed)
+        original = forward(torch.ones_like(source, dtype=torch.bool))
+        isolated = forward(source == target)
+        if _constant(isolated) and not _constant(original):
+            isolated = _through_self_loops(model, data, seed, isolated)
+        masks = edge_samples(data.edge_index, samples, drop_rate, seed)
+        return Evidence.from_predictions(original, isolated, map(forward, masks))
+
+
+def check_sampling(samples: int, drop_rate: float) -> None:
+    if not isinstance(samples, int) or samples < 0:
+        raise CGIError(f"samples must be a whole number, 0 or more, not {samples!r}.")
+    if not 0 <= drop_rate <= 1:
+        raise CGIError(f"drop_rate must lie between 0 and 1, not {drop_rate!r}.")
+
+
+def edge_samples(edge_index: Tensor, samples: int, drop_rate: float, seed: int) -> Iterator[Tensor]:
+    """Yield bool `[E]` masks that drop each pair of neighbours with probability `drop_rate`.
+
+    All edges between two nodes share one draw, so an undirected graph stays undirected. The
+    draws depend on neither the device nor the order of the edges.
+    """
+    if samples == 0 or edge_index.numel() == 0:
+        return
+    source, target = edge_index.cpu()
+    low, high = torch.minimum(source, target), torch.maximum(source, target)
+    pairs, pair_of_edge = (low * (high.max() + 1) + high).unique(return_inverse=True)
+    loops = source == target
+    generator = torch.Generator().manual_seed(seed)
+    for _ in range(samples):
+        kept = torch.rand(len(pairs), generator=generator) >= drop_rate
+        yield (kept.index_select(0, pair_of_edge) | loops).to(edge_index.device)
+
+
+def probabilities(output: Any, shape: torch.Size | None = None) -> Tensor:
+    """`[N, C]` probabilities from logits, log-probabilities or probabilities.
+
+    Rows that are non-negative and sum to 1 are kept. One column is the logit of class 1 of two.
+    """
+    try:
+        scores = torch.as_tensor(output).detach().float().cpu()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise CGIError(
+            f"A prediction must be one [nodes, classes] tensor, not a {type(output).__name__}. "
+            "Wrap the model in a function that returns its logits alone."
+        ) from error
+    if scores.dim() == 1 or scores.shape[1:] == (1,):
+        scores = torch.nn.functional.pad(scores.reshape(-1, 1), (1, 0))
+    if scores.dim() != 2 or not scores.numel() or (shape is not None and scores.shape != shape):
+        expected = "[nodes, classes]" if shape is None else list(shape)
+        raise CGIError(f"A prediction has shape {list(scores.shape)}, not {expected}.")
+    if not (scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-2):
+        # Along the first axis, softmax is several times faster when the classes are few.
+        scores = scores.T.softmax(0).T.contiguous()
+    if not scores.sum().isfinite():
+        raise CGIError(
+            "A prediction holds NaN or infinite values. Check the features, and that the model "
+            "does not divide by the degree of a node without neighbours."
+        )
+    return scores
+
+
+def _repeatable(model: Any, data: Any, seed: int) -> Callable[[Tensor], Tensor]:
+    """A forward pass in which only the edges vary, even if the model draws random numbers."""
+    bound = masked_forward(model, data)
+
+    def forward(keep: Tensor) -> Tensor:
+        seed_torch(seed, data.x.device)
+        output = probabilities(bound(keep))
+        if len(output) != len(data.x):
+            raise CGIError(
+                f"The model returned {len(output)} rows for {len(data.x)} nodes. "
+                "It must score every node."
+            )
+        return output
+
+    return forward
+
+
+def _through_self_loops(model: Any, data: Any, seed: int, without_loops: Tensor) -> Tensor:
+    """The isolated prediction of a model that sees a node's features through its edges only."""
+    looped = with_self_loops(data)
+    isolated = _repeatable(model, looped, seed)(looped.edge_index[0] == looped.edge_index[1])
+    if _constant(isolated):
+        return without_loops
+    warnings.warn(
+        "Without edges the model gives every node the same output (add_self_loops=False?), so "
+        "the isolated prediction was made with one self-loop per node.",
+        CGIWarning,
+        stacklevel=2,
+    )
+    return isolated
+
+
+def _alike(first: Tensor, second: Tensor) -> bool:
+    return bool((first - second).abs().max() <= 1e-6)
+
+
+def _constant(prediction: Tensor) -> bool:
+    return _alike(prediction, prediction[:1])
