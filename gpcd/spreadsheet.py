@@ -4,8 +4,12 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpcd.storage import atomic_path
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _PLAIN = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.ASCII)
 
@@ -23,3 +27,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer = csv.writer(file)
         writer.writerow(map(as_text, header))
         writer.writerows(map(as_text, row) for row in rows)
+
+
+def write_labels(
+    path: Path, ids: Sequence[str], class_names: Sequence[str], probabilities: "Tensor"
+) -> None:
+    """`graph,label,confidence`: the likeliest class of each row of `probabilities` `[G, D]`."""
+    confidence, label = probabilities.max(1)
+    rows = zip(ids, label.tolist(), confidence.tolist(), strict=True)
+    header = ("graph", "label", "confidence")
+    write_csv(path, header, ((graph, class_names[c], round(p, 4)) for graph, c, p in rows))

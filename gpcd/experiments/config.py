@@ -1,22 +1,13 @@
-"""Checking a composed Hydra config before any work, and building objects from its groups.
+"""Composed Hydra configs as plain values. `gpcd.groups` checks and builds their groups."""
 
-A group (dataset, noise, encoder, method, ...) is a mapping with a `name` for tables, a
-`_target_`, and that target's keyword arguments. The target's signature is its schema.
-"""
-
-import inspect
-import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import hydra.utils
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from gpcd.errors import UserError
-from gpcd.settings import check_settings, defaults_of
-
-Config = dict[str, Any]
+from gpcd.groups import Config
 
 
 def to_plain(config: DictConfig) -> Config:
@@ -31,60 +22,6 @@ def to_plain(config: DictConfig) -> Config:
     return plain
 
 
-def target_of(group: Mapping[str, Any]) -> Callable[..., Any]:
-    try:
-        return hydra.utils.get_object(group["_target_"])
-    except (KeyError, ImportError, ValueError) as error:
-        raise UserError(
-            f"Cannot import _target_={group.get('_target_')}. Check the spelling, and that its "
-            f"module is installed or on PYTHONPATH. ({error.__cause__ or error})"
-        ) from None
-
-
-def check_group(
-    group: Mapping[str, Any],
-    key: str,
-    *,
-    supplied: Collection[str] = (),
-    common: Callable[..., Any] | None = None,
-) -> Config:
-    """The group checked against its target's signature, with that signature's defaults added.
-
-    Args:
-        key: The group's place in the config, for messages.
-        supplied: Arguments that `build` will be given, and that users may not set.
-        common: The schema of keys that every member of the group has, besides its target's.
-    """
-    target = target_of(group)
-    shared = inspect.signature(common).parameters if common else {}
-    arguments = inspect.signature(target).parameters
-    own = {k: v for k, v in group.items() if k not in ("_target_", *shared)}
-    if "name" not in arguments:
-        own.pop("name", None)
-    checked = check_settings(target, own, f"{key}.", supplied=supplied)
-    if common:
-        checked |= check_settings(common, {k: group[k] for k in shared if k in group}, f"{key}.")
-    name = str(group.get("name") or group["_target_"].rpartition(".")[2])
-    storable = {k: v for k, v in checked.items() if _is_plain(v)}
-    return json.loads(json.dumps({"name": name, "_target_": group["_target_"], **storable}))
-
-
-def build(group: Mapping[str, Any], *, without: Collection[str] = (), **supplied: Any) -> Any:
-    """Call a checked group's target, with those of `supplied` that it has a parameter for."""
-    target = target_of(group)
-    parameters = inspect.signature(target).parameters
-    dropped = ("_target_", *without) if "name" in parameters else ("_target_", "name", *without)
-    settings = {k: v for k, v in group.items() if k not in dropped}
-    return target(**settings, **{k: v for k, v in supplied.items() if k in parameters})
-
-
-def without_defaults(settings: Mapping[str, Any], *schemas: Callable[..., Any]) -> Config:
-    """Only what differs from the defaults, so that a setting added later renames no run."""
-    defaults = {k: v for schema in schemas for k, v in defaults_of(schema).items() if _is_plain(v)}
-    defaults = json.loads(json.dumps(defaults))
-    return {k: v for k, v in settings.items() if k not in defaults or defaults[k] != v}
-
-
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
     """The config with dotted keys."""
     flat: Config = {}
@@ -93,11 +30,3 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
             flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
-
-
-def _is_plain(value: Any) -> bool:
-    try:
-        json.dumps(value)
-    except TypeError:
-        return False
-    return True

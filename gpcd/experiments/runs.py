@@ -15,7 +15,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gpcd.errors import UserError
-from gpcd.experiments.config import Config, flatten
+from gpcd.experiments.config import flatten
+from gpcd.groups import Config
 from gpcd.records import FORMAT_VERSION, RESULT, Record, read_record, write_record
 from gpcd.storage import check_version, read_json, write_json
 
@@ -29,6 +30,17 @@ def derived_folder(root: str, labels: Sequence[str], seed: int, identity: Config
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
     names = [re.sub(r"[^\w-]+", "_", label) for label in labels]
     return Path(root).expanduser().joinpath(*names, f"seed{seed}-{digest}")
+
+
+def pin_data(folder: Path, digest: str) -> None:
+    """Note which data a run trains on, and refuse to continue it on other data."""
+    path = folder / "data.json"
+    if path.exists() and read_json(path)["digest"] != digest:
+        raise UserError(
+            f"The data has changed since the run in {folder} began. Set another `out`, or delete "
+            "that folder."
+        )
+    write_json(path, {"format_version": FORMAT_VERSION, "digest": digest})
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Graphs in memory: packed storage, batches and sparse propagation."""
 
+from gpcd.graphs.batch import GraphBatch
+from gpcd.graphs.loader import Loader
 from gpcd.graphs.packed import PackedGraphs
+from gpcd.graphs.store import GraphStore
 
-__all__ = ["PackedGraphs"]
+__all__ = ["GraphBatch", "GraphStore", "Loader", "PackedGraphs"]

@@ -1,0 +1,3 @@
+name: arma
+_target_: gpcd.nn.ARMAEncoder
+widths: [256, 128]

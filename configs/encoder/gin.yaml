@@ -1,0 +1,6 @@
+name: gin
+_target_: torch_geometric.nn.GIN
+hidden_channels: 256
+out_channels: 128
+num_layers: 2
+dropout: 0.0

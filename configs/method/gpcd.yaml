@@ -1,0 +1,17 @@
+# The paper's method. docs/gpcd.md gives the source of each value.
+name: gpcd
+_target_: gpcd.methods.GPCD
+pretrain_epochs: 5 # mu
+extract_every: 4
+auxiliary: true
+power: 3.0 # lambda
+threshold: 0.15 # Delta, at the first extraction
+threshold_step: 0.05
+agreement: 0.9
+similarity: 0.8 # beta
+tolerance: 0.28 # alpha
+max_clusters: 201
+sample_size: 4096
+node_weight: 1.0
+vote_weight: 1.0
+guidance_weight: 0.5

@@ -1,0 +1,6 @@
+defaults:
+  - gpcd
+  - _self_
+
+name: gpcd_no_lambda
+power: 1.0

@@ -1,0 +1,36 @@
+# A later group may choose an earlier one: a data set its noise or method, a method its recipe.
+defaults:
+  - _self_
+  - quiet
+  - recipe: standard
+  - knowledge: none
+  - noise: auto
+  - encoder: arma
+  - method: gpcd
+  - dataset: digits
+  - experiment: null
+
+seed: 0
+device: auto
+out: null # the run's folder; by default one derived from the config, under `runs`
+runs: runs
+oracle: null # `curves` or `prune`: studies that read true training labels
+
+split: # shares, for data sets that do not prescribe their splits
+  val: 0.1
+  test: 0.1
+
+trainer: # the recipe sets epochs, lr and average
+  batch_size: 32
+  weight_decay: 0.0
+  selection: auto
+  patience: null
+  precision: float32
+  deterministic: false
+  tensorboard: false
+  progress: true
+
+hydra:
+  help:
+    app_name: train
+    header: Train a graph classifier from candidate labels. -m sweeps.

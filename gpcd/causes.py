@@ -1,0 +1,199 @@
+"""Potential causes: clusters of node embeddings on which the node head δ holds one opinion."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+__all__ = ["Causes", "Nodes", "elbow_kmeans", "extract_causes", "match_causes"]
+
+_STEP = 10  # Algorithm 1 tries k = 1, 11, 21, ...
+_LLOYD_ITERATIONS = 3  # for each k; the centres of smaller k carry on from where they were
+_POOL = 4  # the sample is drawn from the first chunks that hold this many times its size
+
+
+class Nodes(NamedTuple):
+    """Embeddings `[N, H]`, their δ `[N, D]`, and how many nodes each row stands for `[N]`."""
+
+    embeddings: Tensor
+    scores: Tensor
+    multiplicity: Tensor | None = None
+
+    @property
+    def weights(self) -> Tensor:
+        ones = torch.ones(len(self.scores), device=self.scores.device)
+        return ones if self.multiplicity is None else self.multiplicity
+
+
+@dataclass(frozen=True)
+class Causes:
+    """The C clusters that passed the Δ test.
+
+    Attributes:
+        centres: C*, the mean embedding of each one's members, `[C, H]`.
+        sizes: Their numbers of members, `[C]`.
+        clusters: How many clusters were tested.
+        error: The mean squared distance of all unit-length embeddings to their cluster's centre.
+        coverage: The share of all nodes that are members of a cause.
+    """
+
+    centres: Tensor
+    sizes: Tensor
+    clusters: int
+    error: float
+    coverage: float
+
+
+def elbow_kmeans(
+    points: Tensor, tolerance: float = 0.28, max_clusters: int = 201, seed: int = 0
+) -> Tensor:
+    """Algorithm 1: K-Means with k = 1, 11, 21, ... until the mean squared error is in tolerance.
+
+    The paper has no cap on k, and starts each k afresh. Here each k starts from the centres of
+    the last, plus points drawn with probability proportional to their squared error, as in
+    k-means++.
+
+    Args:
+        points: `[N, H]`.
+
+    Returns:
+        The centres `[k, H]`, with k at most the number of distinct points.
+    """
+    from sklearn import config_context
+    from sklearn.cluster import KMeans
+
+    data, random = points.detach().float().cpu().numpy(), np.random.default_rng(seed)
+    centres, labels = data.mean(0, keepdims=True), np.zeros(len(data), int)
+    while True:
+        residual = data - centres[labels]
+        errors = np.einsum("nh,nh->n", residual, residual, dtype=np.float64)
+        if errors.mean() <= max(tolerance, 1e-10) or len(centres) >= max_clusters:
+            return torch.from_numpy(centres).to(points.device)
+        drawn = random.choice(
+            len(data), min(_STEP, max_clusters - len(centres)), p=errors / errors.sum()
+        )
+        start = np.concatenate([centres, np.unique(data[drawn], axis=0)])
+        if len(start) >= len(data):
+            return points.detach().float().unique(dim=0)
+        with config_context(assume_finite=True), _two_threads():
+            fitted = KMeans(
+                len(start), init=start, n_init=1, max_iter=_LLOYD_ITERATIONS, tol=0
+            ).fit(data)
+        centres, labels = fitted.cluster_centers_, fitted.labels_
+
+
+def extract_causes(
+    chunks: Iterable[Nodes],
+    threshold: float = 0.15,
+    *,
+    agreement: float = 0.9,
+    tolerance: float = 0.28,
+    max_clusters: int = 201,
+    sample_size: int = 4096,
+    seed: int = 0,
+) -> Causes:
+    """Cluster unit-length embeddings (Eq. 4), and keep the clusters that pass Eq. 5 or 6.
+
+    A cluster passes if, for some class, δ > Δ for a share `agreement` of its members, or
+    δ < -Δ for that share. The paper asks this of all members. Empty clusters never pass.
+
+    The centres are fitted on a sample; every node is then assigned and tested. The chunks are
+    read once and not kept, so memory does not grow with the data.
+
+    Args:
+        chunks: All nodes, in chunks of random order. One chunk will do.
+        threshold: Δ.
+    """
+    stream = iter(chunks)
+    first = list(_take(stream, _POOL * sample_size))
+    if not first:
+        raise ValueError("There are no nodes to extract causes from.")
+    centres = elbow_kmeans(_sample(first, sample_size, seed), tolerance, max_clusters, seed)
+
+    classes, width = first[0].scores.size(1), centres.size(1)
+    # Per cluster: members, squared error, those above Δ and below -Δ per class; summed embeddings.
+    tally = centres.new_zeros(len(centres), 2 + 2 * classes, dtype=torch.float64)
+    sums = centres.new_zeros(len(centres), width)
+    for nodes in chain(first, stream):
+        embeddings, weights = nodes.embeddings.detach().float(), nodes.weights[:, None]
+        cluster, error = _assign(embeddings, centres)
+        opinions = [nodes.scores > threshold, nodes.scores < -threshold]
+        facts = torch.cat([torch.ones_like(error), error, *opinions], 1) * weights
+        tally += _sum_by(cluster, facts, len(centres))
+        sums += _sum_by(cluster, embeddings * weights, len(centres))
+
+    sizes, errors, agreeing = tally[:, 0], tally[:, 1], tally[:, 2:].amax(1)
+    passed = (sizes > 0) & (agreeing >= agreement * sizes - 1e-9)
+    return Causes(
+        centres=sums[passed] / sizes[passed, None].float(),
+        sizes=sizes[passed].round().long(),
+        clusters=int((sizes > 0).sum()),
+        error=float(errors.sum() / sizes.sum()),
+        coverage=float(sizes[passed].sum() / sizes.sum()),
+    )
+
+
+@torch.no_grad()
+def match_causes(embeddings: Tensor, centres: Tensor, similarity: float = 0.8) -> Tensor:
+    """Eq. 8: each node's most similar cause by cosine, or -1 if none reaches β.
+
+    Args:
+        embeddings: `[N, H]`.
+        centres: C*, `[C, H]`. C may be 0.
+        similarity: β.
+
+    Returns:
+        `[N]`.
+    """
+    if len(centres) == 0:
+        return torch.full((len(embeddings),), -1, device=embeddings.device)
+    embeddings = embeddings.float()
+    best, cause = (embeddings @ F.normalize(centres.float()).T).max(1)
+    cosine = best / embeddings.norm(dim=1).clamp_min(1e-12)
+    return torch.where(cosine >= similarity, cause, -1)
+
+
+def _take(stream: Iterator[Nodes], rows: int) -> Iterator[Nodes]:
+    for nodes in stream:
+        yield nodes
+        if (rows := rows - len(nodes.scores)) <= 0:
+            return
+
+
+def _sample(chunks: list[Nodes], size: int, seed: int) -> Tensor:
+    """`size` unit-length embeddings, drawn evenly over the nodes that the rows stand for."""
+    weights = torch.cat([nodes.weights for nodes in chunks])
+    rows = torch.repeat_interleave(weights.round().long().cpu())
+    rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:size]]
+    return F.normalize(torch.cat([nodes.embeddings.detach() for nodes in chunks])[rows].float())
+
+
+def _assign(embeddings: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+    """The nearest centre `[N]` to each embedding at unit length, and the squared distance."""
+    length = embeddings.norm(dim=1, keepdim=True)
+    unit = embeddings / length.clamp_min(1e-12)
+    distance, cluster = torch.addmm(centres.square().sum(1), unit, centres.T, alpha=-2).min(1)
+    return cluster, (distance[:, None] + (length > 0)).clamp_min(0)
+
+
+def _sum_by(cluster: Tensor, values: Tensor, clusters: int) -> Tensor:
+    index = cluster[:, None].expand_as(values)
+    return values.new_zeros(clusters, values.size(1)).scatter_add_(0, index, values)
+
+
+def _two_threads() -> AbstractContextManager[object]:
+    """Above two threads, K-Means adds its partial sums in an order that varies from run to run."""
+    return _thread_pools().limit(limits=min(2, torch.get_num_threads()), user_api="openmp")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,143 @@
+"""Graphs made ready for training: normalised once, and cut into batches by index."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gpcd.graphs.adjacency import Adjacency, Rows
+from gpcd.graphs.batch import GraphBatch
+from gpcd.graphs.packed import PackedGraphs, pointers, ranges
+from gpcd.graphs.quotient import merge_equivalent
+from gpcd.graphs.sparse import normalised, to_matrix, transposed
+
+_WORTH_MERGING = 0.85  # share of distinct nodes below which merging pays
+_MOST_PROPAGATED_BYTES = 1_500_000_000
+_DEVICE_SHARE = 0.5  # of the free memory, which the graphs may fill
+
+
+class _Edges(NamedTuple):
+    """One sparse matrix over all graphs. `edge_ptr` stays on the CPU, to size batches there."""
+
+    edge_ptr: Tensor
+    degree: Tensor
+    source: Tensor
+    value: Tensor
+
+
+class GraphStore:
+    """Cuts batches out of packed graphs.
+
+    The graphs move to `device` if they fit. Otherwise they stay where they are, perhaps in a
+    mapped file, and each batch moves.
+
+    Args:
+        merge_depth: If given, merge the nodes that an encoder of this depth cannot tell apart,
+            provided that there are enough of them.
+    """
+
+    def __init__(
+        self, graphs: PackedGraphs, device: torch.device, merge_depth: int | None = None
+    ) -> None:
+        weight, multiplicity = graphs.weight, None
+        graphs = normalised(graphs)
+        if merge_depth is not None and _worth_merging(graphs, merge_depth):
+            (graphs, multiplicity), weight = merge_equivalent(graphs, merge_depth), None
+        reverse, propagated = transposed(graphs), _propagated(graphs)
+
+        self.device = device
+        self._home = device if _fits(graphs, device) else torch.device("cpu")
+        self._node_ptr, self._x = graphs.node_ptr, graphs.x.to(self._home)
+        self._weight, self._multiplicity, self._propagated = (
+            None if tensor is None else tensor.to(self._home)
+            for tensor in (weight, multiplicity, propagated)
+        )
+        self._edges = self._place(graphs)
+        self._reverse = None if reverse is graphs else self._place(reverse)
+
+    def __len__(self) -> int:
+        return len(self._node_ptr) - 1
+
+    @property
+    def num_rows(self) -> int:
+        """The nodes that are left after merging."""
+        return len(self._x)
+
+    def cut(self, graphs: Tensor, sample_id: Tensor, candidates: Tensor) -> GraphBatch:
+        """The batch of `graphs` `[B]`. The arguments are on the CPU; nothing waits for CUDA."""
+        starts = self._node_ptr[graphs]
+        sizes = self._node_ptr[graphs + 1] - starts
+        total, first_row = int(sizes.sum()), (sizes.cumsum(0) - sizes).int()
+        starts, sizes, first_row = (self._to_home(t) for t in (starts, sizes, first_row))
+        nodes = ranges(starts, sizes, total)
+        matrix, edges = self._cut_edges(self._edges, graphs, nodes, first_row)
+        transpose = matrix
+        if self._reverse is not None:
+            transpose, _ = self._cut_edges(self._reverse, graphs, nodes, first_row)
+        return GraphBatch(
+            x=self._send(self._x.index_select(0, nodes)),
+            batch=self._send(torch.repeat_interleave(sizes, output_size=total)),
+            adjacency=Adjacency(matrix, transpose, self._take(self._weight, edges)),
+            sample_id=self._send(sample_id),
+            candidates=self._send(candidates),
+            multiplicity=self._take(self._multiplicity, nodes),
+            propagated=self._take(self._propagated, nodes),
+        )
+
+    def _cut_edges(
+        self, edges: _Edges, graphs: Tensor, nodes: Tensor, first_row: Tensor
+    ) -> tuple[Rows, Tensor]:
+        starts = edges.edge_ptr[graphs]
+        counts = edges.edge_ptr[graphs + 1] - starts
+        total, starts, counts = int(counts.sum()), self._to_home(starts), self._to_home(counts)
+        chosen = ranges(starts, counts, total)
+        source = edges.source.index_select(0, chosen)
+        source += first_row.repeat_interleave(counts, output_size=total)
+        ptr = pointers(edges.degree.index_select(0, nodes)).int()
+        return Rows(*map(self._send, (ptr, source, edges.value.index_select(0, chosen)))), chosen
+
+    def _place(self, graphs: PackedGraphs) -> _Edges:
+        assert graphs.weight is not None
+        tensors = graphs.row_ptr.diff(), graphs.source, graphs.weight
+        return _Edges(graphs.edge_ptr, *(tensor.to(self._home) for tensor in tensors))
+
+    def _take(self, tensor: Tensor | None, rows: Tensor) -> Tensor | None:
+        return None if tensor is None else self._send(tensor.index_select(0, rows))
+
+    def _to_home(self, tensor: Tensor) -> Tensor:
+        return _move(tensor, self._home)
+
+    def _send(self, tensor: Tensor) -> Tensor:
+        return _move(tensor, self.device)
+
+
+def _move(tensor: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor
+
+
+def _worth_merging(graphs: PackedGraphs, depth: int) -> bool:
+    sample = graphs.select(torch.arange(0, len(graphs), max(1, len(graphs) // 64)))
+    return len(merge_equivalent(sample, depth)[0].x) < _WORTH_MERGING * len(sample.x)
+
+
+def _propagated(graphs: PackedGraphs) -> Tensor | None:
+    """`Â x`, unless reading it back would cost more than propagating in each step."""
+    nodes, width = graphs.x.shape
+    if width * nodes > 32 * len(graphs.source) or graphs.x.nbytes > _MOST_PROPAGATED_BYTES:
+        return None
+    result, start = torch.empty(nodes, width), 0
+    for chunk in graphs.chunks():
+        matrix = to_matrix(chunk)
+        rows = Rows(*map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data)))
+        result[start : start + len(chunk.x)] = rows.times(chunk.x)
+        start += len(chunk.x)
+    return result
+
+
+def _fits(graphs: PackedGraphs, device: torch.device) -> bool:
+    if device.type != "cuda":
+        return True
+    needed = 2 * graphs.x.nbytes + 20 * len(graphs.source) + 20 * len(graphs.x)
+    return needed < _DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]

@@ -1,0 +1,38 @@
+"""Partial-label losses as plain tensor functions. Importing this loads torch alone.
+
+Shapes: B graphs, N nodes, D classes. `candidates` holds a count per class; a bool mask will do.
+Losses return the mean over graphs unless `reduction` is "sum" or "none". Half-precision input
+is computed, and returned, in single precision.
+"""
+
+from gpcd.losses.base import candidate_weights
+from gpcd.losses.likelihood import (
+    candidate_posterior,
+    flip_log_likelihood,
+    set_likelihood_loss,
+    vote_log_likelihood,
+)
+from gpcd.losses.paper import (
+    candidate_cross_entropy,
+    cause_vote_loss,
+    cause_votes,
+    guidance_loss,
+    node_level_loss,
+    pool_scores,
+    pool_votes,
+)
+
+__all__ = [
+    "candidate_cross_entropy",
+    "candidate_posterior",
+    "candidate_weights",
+    "cause_vote_loss",
+    "cause_votes",
+    "flip_log_likelihood",
+    "guidance_loss",
+    "node_level_loss",
+    "pool_scores",
+    "pool_votes",
+    "set_likelihood_loss",
+    "vote_log_likelihood",
+]

@@ -1,0 +1,77 @@
+"""The likelihood of a candidate set, under a model of how false candidates arise."""
+
+import torch
+from torch import Tensor
+
+from gpcd.losses.base import LOG_FLOOR, Reduction, counts_like, log_probabilities, reduce
+
+
+def _evidence(logits: Tensor, candidates: Tensor, log_likelihood: Tensor | None) -> Tensor:
+    """log P(S | y) `[B, D]`, finite. A row without candidates says nothing, and is all zero."""
+    counts = counts_like(candidates, logits)
+    if log_likelihood is None:
+        log_likelihood = torch.where(counts > 0, 0.0, -torch.inf)
+    log_likelihood = counts_like(log_likelihood, logits).clamp_min(4 * LOG_FLOOR)
+    return torch.where(counts.sum(-1, keepdim=True) > 0, log_likelihood, 0)
+
+
+def set_likelihood_loss(
+    logits: Tensor,
+    candidates: Tensor,
+    log_likelihood: Tensor | None = None,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """`-log Σ_y p(y | G) P(S | y)`, with `p = softmax(logits)`, computed in log space.
+
+    Args:
+        logits: `[B, D]`.
+        candidates: S, `[B, D]`, a count per class or a bool mask. An empty row costs 0.
+        log_likelihood: `log P(S | y)` for each graph and class, `[B, D]`, up to a constant per
+            graph. By default it is 0 for candidates and -inf for the rest, which gives CC.
+    """
+    joint = log_probabilities(logits) + _evidence(logits, candidates, log_likelihood)
+    return reduce(-joint.logsumexp(-1), reduction)
+
+
+def candidate_posterior(
+    logits: Tensor, candidates: Tensor, log_likelihood: Tensor | None = None
+) -> Tensor:
+    """`P(y | G, S) ∝ p(y | G) P(S | y)`, `[B, D]`, for the arguments of `set_likelihood_loss`.
+
+    By default this is p renormalised over the candidates. Without candidates it is p.
+    """
+    return (log_probabilities(logits) + _evidence(logits, candidates, log_likelihood)).softmax(-1)
+
+
+def vote_log_likelihood(candidates: Tensor, confusion: Tensor) -> Tensor:
+    """`log P(votes | y) = Σ_c n_c log confusion[y, c]`, for independent votes, up to a constant.
+
+    Args:
+        candidates: The counts n, `[B, D]`.
+        confusion: `[D, D]`; row y is the distribution of one vote when y is true.
+
+    Returns:
+        `[B, D]`.
+    """
+    log_confusion = log_of(confusion)
+    return (candidates.to(log_confusion.dtype)[:, None, :] * log_confusion).sum(-1)
+
+
+def flip_log_likelihood(candidates: Tensor, inclusion: Tensor) -> Tensor:
+    """`log P(S | y)` when class c joins the set with probability `inclusion[y, c]`, on its own.
+
+    Args:
+        candidates: `[B, D]`; only whether a count is positive matters.
+        inclusion: `[D, D]`. Its diagonal is 1 if the true class is always a candidate.
+
+    Returns:
+        `[B, D]`.
+    """
+    inside = (candidates > 0)[:, None, :]
+    return torch.where(inside, log_of(inclusion), log_of(1 - inclusion)).sum(-1)
+
+
+def log_of(probabilities: Tensor) -> Tensor:
+    """The logarithm, with 0 taken as 1e-30 so that sums and gradients stay finite."""
+    dtype = torch.promote_types(probabilities.dtype, torch.float32)
+    return probabilities.to(dtype).clamp_min(1e-30).log()

@@ -1,0 +1,10 @@
+"""Encoders and heads.
+
+An encoder is a module class with the arguments `(in_channels, ...)` and an `out_channels`
+attribute, which maps `(x, edge_index, edge_weight=None)` to `[nodes, out_channels]`.
+"""
+
+from gpcd.nn.arma import ARMAEncoder
+from gpcd.nn.network import Network, encode
+
+__all__ = ["ARMAEncoder", "Network", "encode"]

@@ -1,0 +1,210 @@
+"""Epochs, model selection and checkpoints."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import torch
+from annotated_types import Ge, Lt
+from torch import Tensor
+from tqdm import tqdm
+
+from gpcd.devices import deterministic
+from gpcd.errors import TrainingDiverged, import_extra
+from gpcd.graphs import GraphBatch, Loader
+from gpcd.methods import Method
+from gpcd.seeding import seeded
+from gpcd.settings import Count, NonNegative, Positive, check_settings
+from gpcd.storage import check_version, read_tensors, write_tensors
+from gpcd.training.optimiser import Optimiser
+from gpcd.training.progress import show_epoch, show_events, write_curves
+from gpcd.training.selection import Holdout, Selection, choose_criterion
+
+CHECKPOINT = "checkpoint.pt"
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Result:
+    """How training went.
+
+    Attributes:
+        criterion: What selected the epoch.
+        best_epoch: That epoch, counting from 1.
+        history: Per epoch: `epoch`, `phase`, `loss`, its `terms`, the method's `events`, the
+            `val` scores and `seconds`.
+        report: What the method's `finish` returned.
+    """
+
+    criterion: str
+    best_epoch: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    report: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, entry: dict[str, Any]) -> bool:
+        """Append an epoch, and say whether it is the best so far. Ties go to the later one."""
+        self.history.append(entry)
+        best = self.history[self.best_epoch - 1]
+        if self.criterion == "last" or entry["val"][self.criterion] >= best["val"][self.criterion]:
+            self.best_epoch = entry["epoch"]
+        return self.best_epoch == entry["epoch"]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains any method with Adam. The defaults are the GPCD paper's.
+
+    Attributes:
+        epochs: Over all phases.
+        lr: The learning rate. `auto` is 3e-3, lowered to 0.2 / F for F features above 66.
+        average: The decay of a moving average of the weights, which is then what is validated
+            and kept. 0 keeps none.
+        selection: The validation criterion that picks the epoch.
+        patience: Stop after this many epochs without a better one, once the method's
+            `min_epochs` have passed.
+        precision: A half precision turns on autocast, which pays on CUDA.
+        deterministic: Use repeatable CUDA algorithms. A CPU always repeats.
+        tensorboard: Write curves into the run's folder.
+        progress: Show a bar and a line for each epoch.
+    """
+
+    epochs: Count = 25
+    lr: Positive | Literal["auto"] = 1e-4
+    batch_size: Count = 32
+    weight_decay: NonNegative = 0.0
+    average: Annotated[float, Ge(0), Lt(1)] = 0.0
+    selection: Selection = "auto"
+    patience: Count | None = None
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    deterministic: bool = False
+    tensorboard: bool = False
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        check_settings(Trainer, asdict(self), "trainer.")
+        if self.tensorboard:
+            import_extra("tensorboard", "tensorboard")
+
+    def fit(
+        self,
+        method: Method,
+        train: Loader,
+        val: Holdout | None = None,
+        *,
+        seed: int = 0,
+        folder: Path | None = None,
+        watch: Mapping[str, Holdout] | None = None,
+    ) -> Result:
+        """Train `method` on the device of `train`, and leave it at its best epoch.
+
+        Args:
+            folder: Where to keep a checkpoint after each epoch. If one is there, training
+                continues from it.
+            watch: More graphs to score after each epoch, for the history alone.
+        """
+        device, train = train.store.device, replace(train, batch_size=self.batch_size)
+        optimiser = self.optimiser(method.to(device))
+        result, best = Result(choose_criterion(self.selection, val)), {}
+        checkpoint = None if folder is None else folder / CHECKPOINT
+        if checkpoint is not None and checkpoint.exists():
+            result, best = _resume(checkpoint, method, optimiser)
+        holdouts = {**({} if val is None else {"val": val}), **(watch or {})}
+
+        while not self._done(result, method):
+            epoch, started = len(result.history), time.perf_counter()
+            with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
+                entry = self._epoch(epoch, method, optimiser, train, seed)
+                with optimiser.averaged():
+                    entry |= {name: holdout.scores(method) for name, holdout in holdouts.items()}
+                    _check_finite(entry, method, checkpoint)
+                    if result.add(entry | {"seconds": time.perf_counter() - started}):
+                        best = {k: v.to("cpu", copy=True) for k, v in method.state_dict().items()}
+            self._show(result, folder)
+            if checkpoint is not None:
+                _save(checkpoint, method, optimiser, result, best)
+
+        method.restore(best)
+        with seeded(seed, "finish", device=device), deterministic(self.deterministic):
+            result.report = dict(method.eval().finish(train) or {})
+        return result
+
+    def optimiser(self, method: Method) -> Optimiser:
+        lr = min(3e-3, 0.2 / method.task.num_features) if self.lr == "auto" else self.lr
+        return Optimiser(method, lr, self.weight_decay, self.average, self.precision == "float16")
+
+    def steps(
+        self, method: Method, optimiser: Optimiser, batches: Iterable[GraphBatch]
+    ) -> dict[str, Tensor]:
+        """One step per batch. Returns each term's mean, left on the device so as not to wait."""
+        method.train()
+        totals: dict[str, Tensor] = {}
+        graphs, dtype = 0, getattr(torch, self.precision)
+        for batch in batches:
+            with torch.autocast(batch.x.device.type, dtype, enabled=dtype != torch.float32):
+                terms = method.loss(batch)
+            optimiser.step(torch.stack([term.float() for term in terms.values()]).sum())
+            with torch.no_grad():
+                method.end_step(batch)
+                for name, term in terms.items():
+                    totals[name] = term.float() * batch.num_graphs + totals.get(name, 0)
+            graphs += batch.num_graphs
+        return {name: total / graphs for name, total in totals.items()}
+
+    def _epoch(
+        self, epoch: int, method: Method, optimiser: Optimiser, train: Loader, seed: int
+    ) -> dict[str, Any]:
+        with seeded(seed, "start", epoch, device=train.store.device):
+            events = dict(method.eval().start_epoch(epoch, train) or {})
+        optimiser.refresh()
+        if self.progress:
+            show_events(events)
+        label, hide = f"epoch {epoch + 1} {method.phase}", None if self.progress else True
+        with tqdm(train.shuffled(), label, leave=False, unit="batch", disable=hide) as batches:
+            terms = {k: float(v) for k, v in self.steps(method, optimiser, batches).items()}
+        losses = {"loss": sum(terms.values()), "terms": terms}
+        return {"epoch": epoch + 1, "phase": method.phase, **losses, "events": events, "val": {}}
+
+    def _done(self, result: Result, method: Method) -> bool:
+        stale = len(result.history) - max(result.best_epoch, method.min_epochs)
+        return len(result.history) >= self.epochs or stale >= (self.patience or math.inf)
+
+    def _show(self, result: Result, folder: Path | None) -> None:
+        if self.progress:
+            show_epoch(result.history[-1], self.epochs, result.criterion)
+        if self.tensorboard and folder is not None:
+            write_curves(folder / "tensorboard", result.history[-1])
+
+
+def _check_finite(entry: dict[str, Any], method: Method, checkpoint: Path | None) -> None:
+    faults = [
+        f"the loss term `{k}` is {v}" for k, v in entry["terms"].items() if not math.isfinite(v)
+    ]
+    if not all(parameter.isfinite().all() for parameter in method.parameters()):
+        faults.append("a weight is not finite")
+    if not all(map(math.isfinite, entry["val"].values())):
+        faults.append("a validation score is not finite")
+    if faults:
+        kept = checkpoint is not None and checkpoint.exists()
+        raise TrainingDiverged(
+            f"Training diverged in epoch {entry['epoch']} ({entry['phase']}): {faults[0]}. Lower "
+            "trainer.lr, or check the scale of the features."
+            + (f" The last good epoch is kept in {checkpoint}." if kept else "")
+        )
+
+
+def _save(
+    path: Path, method: Method, optimiser: Optimiser, result: Result, best: dict[str, Tensor]
+) -> None:
+    state = {"method": method.state_dict(), "optimiser": optimiser.state_dict(), "best": best}
+    write_tensors(path, {"format_version": FORMAT_VERSION, "result": asdict(result), **state})
+
+
+def _resume(path: Path, method: Method, optimiser: Optimiser) -> tuple[Result, dict[str, Tensor]]:
+    state = read_tensors(path)
+    check_version(state, FORMAT_VERSION, path)
+    method.restore(state["method"])
+    optimiser.load_state_dict(state["optimiser"])
+    return Result(**state["result"]), state["best"]
