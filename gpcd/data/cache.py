@@ -94,6 +94,18 @@ def save_graphs(folder: Path, graphs: PackedGraphs, *, features: bool = True) ->
             save_array(folder / f"{name}.npy", value)
 
 
+def save_selection(folder: Path, graphs: PackedGraphs, chosen: Tensor) -> None:
+    """Write `graphs.select(chosen)`, without holding all its features in memory."""
+    save_graphs(folder, graphs.with_features(graphs.x[:, :0]).select(chosen), features=False)
+    nodes = graphs.nodes_of(chosen)
+    with atomic_path(folder / "x.npy") as temporary, temporary.open("wb") as file:
+        header = np.lib.format.header_data_from_array_1_0(graphs.x.numpy())
+        shape = (len(nodes), graphs.x.size(1))
+        np.lib.format.write_array_header_1_0(file, {**header, "shape": shape})
+        for part in nodes.split(10_000):
+            file.write(graphs.x[part].numpy().tobytes())
+
+
 def load_graphs(folder: Path) -> PackedGraphs:
     names = _GRAPH_FIELDS if (folder / "weight.npy").exists() else _GRAPH_FIELDS[:-1]
     return PackedGraphs(*(load_array(folder / f"{name}.npy") for name in names))

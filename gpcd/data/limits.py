@@ -4,6 +4,7 @@ from gpcd.errors import UserError
 
 MAX_CLASSES = 10_000
 MAX_FEATURES = 20_000
+MAX_COLUMNS = MAX_FEATURES + 2  # and the ids of a graph and a node
 MAX_CELLS = 2**31
 MAX_UNPACKED_BYTES = 8 * 2**30
 
@@ -11,7 +12,7 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 def check_classes(classes: int, items: int, where: object) -> None:
     if classes > MAX_CLASSES:
         raise UserError(
-            f"{where} names {classes:,} classes, and the limit is {MAX_CLASSES:,}. "
+            f"{where} names more classes than the limit of {MAX_CLASSES:,}. "
             "Check that it holds class names, not ids or measurements."
         )
     if classes * items > MAX_CELLS:

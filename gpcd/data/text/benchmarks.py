@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from gpcd.data.cache import load_graphs, prepared, save_selection
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
 from gpcd.data.text.corpora import CORPORA
 from gpcd.data.text.dig import find_dig, load_dig
@@ -31,7 +32,7 @@ def load_sentences(
     Args:
         split: `random` leaves the split to the run. `official` is the corpus's own; Twitter has
             no validation part, so every tenth training tweet serves. `length` trains on long
-            sentences and tests on short ones; the others stay in the data set, in no split.
+            sentences and tests on short ones; the others are left out.
         parser: A spaCy model's name or folder.
         embedder: A BERT-like model's name on Hugging Face, or its folder.
         dig: A folder with DIG's ready-made files. They are also used if they lie in the data
@@ -39,10 +40,10 @@ def load_sentences(
     """
     folder = find_dig(CORPORA[corpus].dig_name, dig)
     data = load_dig(folder, CORPORA[corpus]) if folder else _build(corpus, parser, embedder)
-    splits = None
+    data, splits = replace(data, source={**data.source, "split": split}), None
     if split == "length":
-        splits = length_split(data.graphs.sizes, *_LENGTHS[corpus])
-    elif split == "official":
+        return _only_split(replace(data, splits=length_split(data.graphs.sizes, *_LENGTHS[corpus])))
+    if split == "official":
         if data.splits is None:
             raise UserError(
                 f"The official split needs {CORPORA[corpus].dig_name}_split_indices.txt in "
@@ -51,7 +52,17 @@ def load_sentences(
         splits = data.splits.clone()
         if not (splits == VAL).any():
             splits[(splits == TRAIN).nonzero()[9::10, 0]] = VAL
-    return replace(data, splits=splits, source={**data.source, "split": split})
+    return replace(data, splits=splits)
+
+
+def _only_split(data: GraphDataset) -> GraphDataset:
+    """Without the graphs that are in no split, and with the features still mapped from disk."""
+    assert data.splits is not None
+    chosen, graphs = (data.splits != UNKNOWN).nonzero()[:, 0], data.graphs
+    kept = replace(data, graphs=graphs.with_features(graphs.x[:, :0])).select(chosen)
+    key = {"of": data.source["cache"], "graphs": chosen.tolist()}
+    folder = prepared("selection", key, lambda folder: save_selection(folder, graphs, chosen))
+    return replace(kept, graphs=load_graphs(folder))
 
 
 def length_split(sizes: Tensor, shortest_test: int, longest_test: int, shortest: int) -> Tensor:

@@ -68,7 +68,8 @@ def load_dig(folder: Path, corpus: Corpus) -> GraphDataset:
     # The features take gigabytes, so their size and time stand in for their hash.
     stat = features.stat()
     key = {"hashes": [file_hash(edges), file_hash(indicator)], "x": [stat.st_size, stat.st_mtime]}
-    graphs = load_graphs(prepared(f"dig-{corpus.dig_name}", key, build))
+    cache = prepared(f"dig-{corpus.dig_name}", key, build)
+    graphs = load_graphs(cache)
     split, tokens = path("split_indices.txt"), path("sentence_tokens.json")
     return GraphDataset(
         graphs,
@@ -77,7 +78,7 @@ def load_dig(folder: Path, corpus: Corpus) -> GraphDataset:
         splits=_read_codes(File(split), len(graphs), TEST) if split.is_file() else None,
         node_names=_read_tokens(tokens, graphs.sizes.tolist()) if tokens.is_file() else None,
         reader={"kind": "numeric", "width": graphs.x.size(1)},
-        source={"kind": "dig", "name": corpus.dig_name, "folder": str(folder)},
+        source={"kind": "dig", "name": corpus.dig_name, "folder": str(folder), "cache": cache.name},
     )
 
 

@@ -23,7 +23,7 @@ from gpcd.storage import read_json, write_json
 
 @dataclass(frozen=True)
 class SentenceGraphs:
-    """`tokens` names every node. `source` names the models that made the graphs."""
+    """`tokens` names every node. `source` names the models and the cache's folder."""
 
     graphs: PackedGraphs
     tokens: list[str]
@@ -89,7 +89,7 @@ def _load(folder: Path, source: dict[str, Any], parser: str | None) -> SentenceG
         "embedder": _lasting(source["embedder"]),
         "width": graphs.x.size(1),
     }
-    return SentenceGraphs(graphs, tokens, source, reader)
+    return SentenceGraphs(graphs, tokens, {**source, "cache": folder.name}, reader)
 
 
 def _lasting(model: str) -> str:

@@ -1,0 +1,100 @@
+"""A short look at the labels and splits before training. It reads no true label."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpcd.data.categories import some
+from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
+from gpcd.data.duplicates import graph_hashes
+
+_PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
+_RARE_BELOW = 10
+_NOTABLE_SHARE = 0.1
+
+
+def audit(dataset: GraphDataset, candidates: Tensor, splits: Tensor) -> dict[str, Any]:
+    """Plain values that describe the task, and under `warnings` a sentence for each concern.
+
+    Pass the data set as its loader gave it: random features would hide its duplicates.
+
+    Args:
+        candidates: Votes per class `[G, D]`. Only those of labelled training graphs are described.
+        splits: `TRAIN`, `VAL`, `TEST` or `UNKNOWN` per graph `[G]`.
+    """
+    candidates, splits, names = candidates.cpu().float(), splits.cpu(), dataset.class_names
+    labelled = (candidates > 0).any(1)
+    votes = candidates[labelled & (splits == TRAIN)]
+    sizes, support = (votes > 0).sum(1), (votes > 0).sum(0).tolist()
+    present = [index for index, count in enumerate(support) if count]
+    report = {
+        "graphs": len(dataset),
+        "splits": {name: int((splits == part).sum()) for name, part in _PARTS.items()},
+        "unlabelled": int((~labelled).sum()),
+        "labelled_in_no_split": int((labelled & (splits == UNKNOWN)).sum()),
+        "training_sets": len(votes),
+        "set_sizes": {str(k): n for k, n in enumerate(sizes.bincount().tolist()) if n},
+        "mean_set_size": float(sizes.double().mean()) if len(votes) else None,
+        "full_sets": int((sizes == len(names)).sum()),
+        "uninformative_sets": int((votes == votes[:, :1]).all(1).sum()),
+        "sets_per_class": dict(zip(names, support, strict=True)),
+        "rare_classes": [name for name, n in zip(names, support, strict=True) if n < _RARE_BELOW],
+        "inseparable_classes": _groups((votes[:, i].numpy().tobytes(), names[i]) for i in present),
+        "similar_names": _groups((" ".join(name.casefold().split()), name) for name in names),
+        "duplicates": _duplicates(dataset, splits),
+    }
+    return {**report, "warnings": [*dataset.source.get("notes", []), *_warnings(report)]}
+
+
+def _groups(keyed: Iterable[tuple[Hashable, str]]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for key, name in keyed:
+        groups[key].append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _duplicates(dataset: GraphDataset, splits: Tensor) -> dict[str, Any]:
+    """How many validation and test graphs have a copy in training, with a few pairs of ids."""
+    colours = None
+    if dataset.node_names is not None and dataset.reader.get("kind") == "sentences":
+        # Tokens are quicker to compare than their vectors, and free of rounding.
+        seen: dict[str, int] = {}
+        colours = np.array([seen.setdefault(token, len(seen)) for token in dataset.node_names])
+    hashes = graph_hashes(dataset.graphs, colours).tolist()
+    trained = {hashes[graph]: graph for graph in reversed(_members(splits, TRAIN))}
+    val, test = ([g for g in _members(splits, s) if hashes[g] in trained] for s in (VAL, TEST))
+    ids = dataset.graph_ids
+    examples = [[ids[graph], ids[trained[hashes[graph]]]] for graph in (test + val)[:5]]
+    return {"val": len(val), "test": len(test), "examples": examples}
+
+
+def _members(splits: Tensor, part: int) -> list[int]:
+    return torch.nonzero(splits == part)[:, 0].tolist()
+
+
+def _warnings(report: dict[str, Any]) -> Iterator[str]:
+    sets, duplicates = report["training_sets"], report["duplicates"]
+    if not sets:
+        yield "No training graph has a label."
+    if count := report["unlabelled"]:
+        yield f"{count:,} graph(s) have no candidates; they are predicted, not trained on."
+    if count := report["labelled_in_no_split"]:
+        yield f"{count:,} labelled graph(s) are in no split; they are predicted, not trained on."
+    if sets and (share := report["uninformative_sets"] / sets) >= _NOTABLE_SHARE:
+        yield f"{share:.0%} of the training sets favour no class: all have the same votes."
+    for group in report["inseparable_classes"]:
+        yield f"The classes {some(group)} always occur together, so they cannot be told apart."
+    if sets and (rare := report["rare_classes"]):
+        yield f"Fewer than {_RARE_BELOW} training graphs have these candidates: {some(rare)}."
+    for group in report["similar_names"]:
+        yield f"The classes {some(group)} differ only in case or spaces, and count as different."
+    if duplicates["examples"]:
+        copy, original = duplicates["examples"][0]
+        yield (
+            f"{duplicates['val']:,} validation and {duplicates['test']:,} test graph(s) look the "
+            f"same as a training graph ({copy!r} and {original!r}, say), which may flatter scores."
+        )

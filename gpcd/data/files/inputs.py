@@ -1,0 +1,201 @@
+"""Telling what kind of input a path is, and reading its graphs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from gpcd.data.categories import natural_order, some
+from gpcd.data.dataset import GraphDataset, unknown_labels
+from gpcd.data.files import conllu
+from gpcd.data.files.annotations import VOTE_COLUMNS
+from gpcd.data.files.molecules import molecule_graphs
+from gpcd.data.files.node_features import Schema, describe, feature_matrix, infer_schema
+from gpcd.data.files.numbers import Decimal
+from gpcd.data.files.structure import Repeats, Structure, read_structure
+from gpcd.data.files.tables import Table, column_name, find_table, read_table
+from gpcd.data.folders import File, list_files
+from gpcd.data.text.pipeline import SentenceGraphs
+from gpcd.data.tu import tu_names
+from gpcd.errors import UserError
+from gpcd.graphs import PackedGraphs
+
+Kind = Literal["edges", "table", "tu", "conllu"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read tables; `load_files` describes each."""
+
+    directed: bool = False
+    repeated_edges: Repeats = "merge"
+    decimal: Decimal = "auto"
+    categorical: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+
+@dataclass
+class Input:
+    """A user's path, with a record of what has been read from it.
+
+    Attributes:
+        main: The table of edges, the single table or the CoNLL-U file; None for TU.
+        files: The files among which other tables are looked for.
+    """
+
+    path: Path
+    kind: Kind
+    main: File | None
+    files: list[File]
+    options: Options
+    notes: list[list[str]] = field(default_factory=list)
+    used: list[File] = field(default_factory=list)
+    columns: set[str] = field(default_factory=set)
+
+    def read(self, file: File, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        table = read_table(file, needed, optional, list(map(column_name, self.options.ignore)))
+        self.notes.append(table.notes)
+        self.used.append(file)
+        self.columns |= {*table.columns, *table.ignored}
+        return table
+
+    def beside(self, stem: str, needed: Sequence[str], *optional: str) -> Table | None:
+        file = find_table(self.files, stem)
+        return None if file is None or file == self.main else self.read(file, needed, optional)
+
+    def all_notes(self) -> list[str]:
+        return [note for notes in self.notes for note in notes]
+
+    def check_options(self) -> None:
+        """Refuse the name of a column that no table has had."""
+        for key in ("categorical", "ignore"):
+            for name in getattr(self.options, key):
+                if column_name(name) not in self.columns:
+                    raise UserError(
+                        f"dataset.{key} names {name!r}, but there is no such column. "
+                        f"There are {some(natural_order(self.columns), 20)}."
+                    )
+
+
+def open_input(path: str | Path, options: Options) -> Input:
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise UserError(f"There is no file or folder {path.absolute()}. Check the path.")
+    if path.is_file() and path.suffix.lower() != ".zip":
+        main, files = File(path), list_files(path.parent)
+        if main.suffix in conllu.SUFFIXES:
+            return Input(path, "conllu", main, files, options)
+        return Input(
+            path, "edges" if find_table([main], "edges") else "table", main, files, options
+        )
+    files = list_files(path)
+    if edges := find_table(files, "edges"):
+        return Input(path, "edges", edges, files, options)
+    trees = [file for file in files if file.suffix in conllu.SUFFIXES]
+    if len(trees) == 1:
+        return Input(path, "conllu", trees[0], files, options)
+    if tu_names(files) or any(path.glob("*/*_graph_indicator.txt")):
+        return Input(path, "tu", None, files, options)
+    raise UserError(
+        f"{path} holds no edges.csv, no TU data set and no single CoNLL-U file "
+        f"(it has {some([file.name for file in files]) or 'no files'}). "
+        "For a table of SMILES or sentences, give the path of the file itself."
+    )
+
+
+def unlabelled(
+    graphs: PackedGraphs, ids: list[str], names: list[str], reader: dict[str, Any], **source: Any
+) -> GraphDataset:
+    y = unknown_labels(len(graphs))
+    return GraphDataset(graphs, [], y, ids=ids, node_names=names, reader=reader, source=source)
+
+
+def from_sentences(built: SentenceGraphs, ids: list[str]) -> GraphDataset:
+    return unlabelled(built.graphs, ids, built.tokens, built.reader, **built.source)
+
+
+def from_molecules(table: Table, ids: list[str], schema: Schema | None = None) -> GraphDataset:
+    graphs, atoms, reader = molecule_graphs(table, schema)
+    return unlabelled(graphs, ids, atoms, reader)
+
+
+def read_edge_tables(
+    given: Input, keys: Sequence[str], choose: Callable[[Table], Schema] | None = None
+) -> tuple[Structure, Any, Schema]:
+    """The structure, the features and their schema, which `choose` gives for the node columns.
+
+    `keys` is `["graph"]`, or empty if all nodes belong to one graph.
+    """
+    assert given.main is not None
+    options, used = given.options, [*keys, "source", "target"]
+    edges = given.read(given.main, used, ["weight"])
+    edges.note_unused(*used, "weight")
+    edges = edges.without(set(edges.columns) - {*used, "weight"})
+    nodes = given.beside("nodes", [*keys, "node"])
+    structure = read_structure(
+        edges, nodes, options.directed, options.repeated_edges, options.decimal
+    )
+    if nodes is None:
+        features = replace(edges, file=File(given.path / "nodes.csv"), columns={})
+    else:
+        features = nodes.without([*keys, "node"])
+    categorical = list(map(column_name, options.categorical))
+    schema = infer_schema(features, categorical) if choose is None else choose(features)
+    if nodes is None:
+        return structure, np.empty((len(structure.node_names), 0), np.float32), schema
+    return structure, feature_matrix(features, schema, options.decimal)[structure.node_rows], schema
+
+
+def from_edge_tables(given: Input, choose: Callable[[Table], Schema] | None = None) -> GraphDataset:
+    structure, x, schema = read_edge_tables(given, ["graph"], choose)
+    reader = {"kind": "edges", "columns": describe(schema), **stored_options(given.options)}
+    graphs = structure.edges.pack(x, structure.sizes)
+    return unlabelled(graphs, structure.ids, structure.node_names, reader, **structure.edges.counts)
+
+
+def stored_options(options: Options | Mapping[str, Any]) -> dict[str, Any]:
+    """The options that new graphs must share with the training data."""
+    values = options if isinstance(options, Mapping) else vars(options)
+    return {key: values[key] for key in ("directed", "repeated_edges", "decimal") if key in values}
+
+
+def read_single_table(given: Input, content: str) -> tuple[Table, Table, list[str]]:
+    """A table of `content` with a `graph` column, the first row of each graph, and their ids.
+
+    Without an id column, graphs are numbered from 1. With one, a graph may have several rows.
+    """
+    assert given.main is not None
+    table = given.read(given.main, [content], ["graph", *VOTE_COLUMNS, "truth", "split"])
+    if len(table) == 0:
+        raise UserError(f"{table.file} has no rows below its header.")
+    columns = [name for name in content.split("|") if name in table]
+    if len(columns) > 1:
+        raise UserError(
+            f"{table.file} has both a smiles and a text column. "
+            "Leave one out, as with dataset.ignore=[text]."
+        )
+    if "graph" not in table:
+        table.columns["graph"] = np.arange(1, len(table) + 1).astype(np.dtypes.StringDType())
+    coded = table.coded("graph")
+    ids = natural_order(coded.values)
+    _, first, graph = np.unique(coded.within(ids), return_index=True, return_inverse=True)
+    cells = table.coded(columns[0]).codes
+    if (differs := cells != cells[first][graph]).any():
+        row = int(differs.argmax())
+        table.fail(
+            row,
+            f"graph {coded.at(row)!r} has another {columns[0]} in row "
+            f"{table.numbers[first[graph[row]]]}. Give each its own id.",
+        )
+    return table.without(columns), table.only(first), ids
+
+
+def read_trees(given: Input) -> tuple[list[str], list[list[str]], list[list[int]]]:
+    """The ids, words and heads of a CoNLL-U file's sentences."""
+    assert given.main is not None
+    trees = conllu.read_conllu(given.main)
+    given.used.append(given.main)
+    ids = natural_order(trees)
+    return ids, [trees[name].words for name in ids], [trees[name].heads for name in ids]

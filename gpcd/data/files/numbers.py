@@ -1,0 +1,93 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps grouped digits."""
+
+import math
+import re
+from contextlib import suppress
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcd.data.files.tables import Coded, Table
+
+Decimal = Literal["auto", "point", "comma"]
+
+_MARKS = {"point": ".", "comma": ","}
+_MISSING = re.compile(r"[+-]?(nan|inf|infinity)|na|n/a|null|none|-|\?|\.|#.*[a0!?]", re.IGNORECASE)
+# Also what is meant as a number but cannot be read as one, such as `12 %`, `$5` or `1.2.3`.
+_NUMBER_LIKE = re.compile(r"[-+−(]?[$€£]? ?[-−]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£)-]?", re.I)
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}(?P<group>[{other}'’\s])\d{{3}}((?P=group)\d{{3}})*)"
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def is_numeric(table: Table, column: str) -> bool:
+    """Whether at least half of the cells look like numbers, blanks and `NaN` or `NA` aside."""
+    if _plain(table.columns[column]) is not None:
+        return True
+    codes, values = table.coded(column, blanks=True)
+    counts = np.bincount(codes[codes >= 0], minlength=len(values))
+    numbers = counts[[bool(_NUMBER_LIKE.fullmatch(value)) for value in values]].sum()
+    missing = counts[[bool(_MISSING.fullmatch(value)) for value in values]].sum()
+    return bool(numbers > 0 and 2 * numbers >= counts.sum() - missing)
+
+
+def read_column(table: Table, column: str, decimal: Decimal, remedy: str) -> NDArray[np.float32]:
+    """Finite numbers, or an error that names the first row without one, and gives `remedy`."""
+    # `1.234` may mean 1234 only where decimal commas are in use.
+    points = decimal == "point" or (decimal == "auto" and not table.has_decimal_commas)
+    numbers = _plain(table.columns[column]) if points else None
+    if numbers is None:
+        numbers = _by_convention(table, column, decimal)
+    with np.errstate(over="ignore"):
+        narrow = numbers.astype(np.float32)
+    if (faulty := ~np.isfinite(narrow)).any():
+        row = int(faulty.argmax())
+        cell = table.columns[column][row]
+        fault = f"is {cell[:40]!r}, not a finite number" if cell else "is empty"
+        table.fail(row, f"{column} {fault}. {remedy}")
+    return narrow
+
+
+def _plain(cells: NDArray[Any]) -> NDArray[np.float64] | None:
+    """The quick way, for cells that Python reads, but without its `1_000`."""
+    with suppress(ValueError), np.errstate(over="ignore"):
+        numbers = cells.astype(np.float64)
+        if (np.strings.find(cells, "_") < 0).all():
+            return numbers
+    return None
+
+
+def _by_convention(table: Table, column: str, decimal: Decimal) -> NDArray[np.float64]:
+    """Read with the mark that fits more cells; NaN where it does not fit."""
+    coded = table.coded(column, blanks=True)
+    if decimal != "auto":
+        return _with_mark(coded, _MARKS[decimal])
+    point, comma = _with_mark(coded, "."), _with_mark(coded, ",")
+    point_faults, comma_faults = np.isnan(point).sum(), np.isnan(comma).sum()
+    if point_faults != comma_faults or point_faults:
+        return point if point_faults <= comma_faults else comma
+    if (point != comma).any():
+        row = int((point != comma).argmax())
+        if table.delimiter != ";" or "." in coded.at(row):
+            table.fail(
+                row,
+                f"{column} is {coded.at(row)!r}, which may mean {point[row]:g} or {comma[row]:g}. "
+                "Say which mark starts the decimals: dataset.decimal=point or "
+                "dataset.decimal=comma.",
+            )
+    return comma
+
+
+def _with_mark(coded: Coded, mark: str) -> NDArray[np.float64]:
+    def number(text: str) -> float:
+        if match := _FORMS[mark].fullmatch(text := text.replace("−", "-")):
+            with suppress(ValueError):
+                return float(text.replace(match["group"] or "_", "").replace(",", "."))
+        return math.nan
+
+    return np.array([*map(number, coded.values), math.nan])[coded.codes]

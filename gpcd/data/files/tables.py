@@ -1,0 +1,254 @@
+"""One reader for every table of a user's. Cells stay text until a caller asks for more."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcd.data.categories import positions, some
+from gpcd.data.files.rows import TITLE_ROWS, Rows, UnquotedTabs, open_rows
+from gpcd.data.folders import File
+from gpcd.data.limits import MAX_COLUMNS
+from gpcd.errors import UserError
+from gpcd.spreadsheet import as_text
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
+_TEXT = np.dtypes.StringDType()
+_CELLS_PER_CHUNK = 60_000
+_INVISIBLE = " \t\ufeff\u200b\x1a\xa0"
+# Another name counts only where the column's own name is absent.
+_OTHER_NAMES = {
+    "graph": ("graph_id", "graphid", "id"),
+    "node": ("node_id", "nodeid", "id"),
+    "source": ("src", "from"),
+    "target": ("dst", "to"),
+    "label": ("labels", "class"),
+    "candidates": ("candidate",),
+    "annotator": ("annotator_id", "rater", "worker"),
+    "text": ("sentence",),
+}
+
+
+class Coded(NamedTuple):
+    """A column as its distinct values, and each row's position among them (-1 if blank)."""
+
+    codes: NDArray[np.int64]
+    values: list[str]
+
+    def within(self, known: Sequence[str]) -> NDArray[np.int64]:
+        """Each row's position in `known`; -1 if it is blank or not there."""
+        return np.append(positions(self.values, known), -1)[self.codes]
+
+    def at(self, row: int) -> str:
+        return self.values[self.codes[row]] if self.codes[row] >= 0 else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a file that are not empty.
+
+    Attributes:
+        columns: Stripped cells, by the column's name in lower case with `_` for spaces.
+        numbers: Each row's number, as a spreadsheet shows it.
+        notes: Sentences on what was skipped or assumed. Callers add their own.
+        ignored: The columns that the user asked to leave out.
+    """
+
+    file: File
+    columns: dict[str, NDArray[Any]]
+    numbers: NDArray[np.int64]
+    delimiter: str
+    notes: list[str] = field(default_factory=list)
+    ignored: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        """Whether semicolons separate the cells, and some near the top look like `1,5`."""
+        cells = (cell for column in self.columns.values() for cell in column[:200].tolist())
+        return self.delimiter == ";" and any(re.fullmatch(r"-?[\d.]+,\d+", c) for c in cells)
+
+    def fail(self, row: int, fault: str) -> NoReturn:
+        raise UserError(f"{self.file}, row {self.numbers[row]}: {fault}")
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.file.name}: {text}")
+
+    def note_unused(self, *used: str) -> None:
+        if unused := [column for column in self.columns if column not in used]:
+            self.note(f"these columns are not used: {some(unused)}.")
+
+    def only(self, rows: NDArray[Any]) -> Self:
+        columns = {name: cells[rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, numbers=self.numbers[rows])
+
+    def without(self, names: Collection[str]) -> Self:
+        kept = {name: cells for name, cells in self.columns.items() if name not in names}
+        return replace(self, columns=kept)
+
+    def filled(self, column: str) -> NDArray[Any]:
+        """The cells of a column in which none may be blank."""
+        if (blank := self.columns[column] == "").any():
+            self.fail(int(blank.argmax()), f"{column} is empty. Fill it in, or delete the row.")
+        return self.columns[column]
+
+    def coded(self, column: str, *, blanks: bool = False) -> Coded:
+        return encode(self.columns[column] if blanks else self.filled(column))
+
+
+def encode(cells: NDArray[Any]) -> Coded:
+    """Code cells as names. Spellings of a name that look the same are one name."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(cells.astype(object))
+    values = distinct.tolist()
+    names = [v if v.isascii() and v[:1] != "'" else plain_name(v) for v in values]
+    if names == values and "" not in values:
+        return Coded(codes, values)
+    merged = [name for name in dict.fromkeys(names) if name]
+    return Coded(positions(names, merged)[codes], merged)
+
+
+def plain_name(text: str) -> str:
+    """Composed accents, no invisible ends, and no apostrophe that only guards a formula."""
+    name = unicodedata.normalize("NFC", text).strip(_INVISIBLE) or text.strip()
+    return name[1:] if as_text(name[1:]) == name else name
+
+
+def column_name(header: str) -> str:
+    name = unicodedata.normalize("NFC", header).strip(_INVISIBLE + "#")
+    return re.sub(r"\s+", "_", name.casefold().strip())
+
+
+def _names(header: Sequence[str], known: Collection[str], ignore: Collection[str]) -> list[str]:
+    names = [column_name(cell) for cell in header]
+    for name in known:
+        other = next(
+            (n for n in _OTHER_NAMES.get(name, ()) if n in names and n not in ignore), None
+        )
+        if other is not None and name not in names:
+            names[names.index(other)] = name
+    return names
+
+
+def read_table(
+    file: File, needed: Sequence[str], optional: Sequence[str] = (), ignore: Collection[str] = ()
+) -> Table:
+    """Read a table whose header has the `needed` columns. `"a|b"` is satisfied by either."""
+    choices = [name.split("|") for name in needed]
+    known = [name for choice in choices for name in choice] + list(optional)
+
+    def score(row: Sequence[str]) -> int:
+        names = set(_names(row, known, ignore))
+        return len(names & set(known)) if all(names & set(c) for c in choices) else 0
+
+    def read(quoted: bool) -> Table:
+        with open_rows(file, score, quoted=quoted) as rows:
+            if not rows.header:
+                _no_header(file, rows.above, needed)
+            return _table(file, rows, _names(rows.header, known, ignore))
+
+    try:
+        table = read(True)
+    except UnquotedTabs:
+        table = read(False)
+    ignored = tuple(name for name in table.columns if name in ignore)
+    table = replace(table.without(ignored), ignored=ignored)
+    if lost := [choice[0] for choice in choices if not any(name in table for name in choice)]:
+        raise UserError(f"{file} needs its column {lost[0]}. Take that out of dataset.ignore.")
+    return table
+
+
+def _no_header(file: File, top: list[list[str]], needed: Sequence[str]) -> NoReturn:
+    first = next((row for row in top if any(row)), None)
+    raise UserError(
+        f"{file} needs a header with {', '.join(needed).replace('|', ' or ')} in its first "
+        f"{TITLE_ROWS} rows, separated by commas, semicolons or tabs. "
+        + (f"It starts with {some(first, 8)}." if first else "It is empty.")
+    )
+
+
+def _table(file: File, rows: Rows, names: list[str]) -> Table:
+    names = [name or f"unnamed: {position}" for position, name in enumerate(names)]
+    if len(names) > MAX_COLUMNS:
+        raise UserError(f"{file} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise UserError(f"{file} has two columns named {twice!r}. Rename or delete one.")
+    first = rows.first_number or len(rows.above) + 2
+    pieces: list[list[NDArray[Any]]] = [[np.empty(0, _TEXT)] for _ in names]
+    numbers, repeats = [np.empty(0, np.int64)], 0
+    header = np.strings.strip(np.array(rows.header, _TEXT))
+    for cells in _chunks(file, rows.body, len(names), first):
+        is_header = (cells == header).all(1) & (len(names) > 1)
+        kept = np.flatnonzero((cells != "").any(1) & ~is_header)
+        for piece, column in zip(pieces, cells[kept].T, strict=True):
+            piece.append(column.copy())
+        numbers.append(kept + first)
+        first, repeats = first + len(cells), repeats + int(is_header.sum())
+    columns = {name: np.concatenate(pieces.pop(0)) for name in names}
+    table = Table(file, columns, np.concatenate(numbers), rows.delimiter)
+    if titles := sum(any(row) for row in rows.above):
+        table.note(f"skipped {titles} row(s) above the header.")
+    if repeats:
+        table.note(f"skipped {repeats} row(s) that repeat the header.")
+    return _without_unnamed(table)
+
+
+def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
+    """Arrays `[rows, width]`. Compact text keeps large tables in far less memory than objects."""
+    while chunk := list(islice(body, max(500, _CELLS_PER_CHUNK // width))):
+        if set(map(len, chunk)) != {width}:
+            for position, row in enumerate(chunk):
+                if any(cell.strip() for cell in row[width:]):
+                    raise UserError(
+                        f"{file}, row {first + position}: it has {len(row)} cells, but the header "
+                        f"has {width}. Put quotation marks round a cell that holds a comma (a "
+                        "decimal comma too), or name the extra column."
+                    )
+                chunk[position] = row[:width] + [""] * (width - len(row))
+        if chunk[-1][0] == "\x1a":  # the end-of-file mark of old Windows programs
+            chunk[-1][0] = ""
+        if (nul := _first_with_nul(chunk)) is not None:
+            raise UserError(f"{file}, row {first + nul}: it holds a NUL byte. Save it as UTF-8.")
+        yield np.strings.strip(np.array(chunk, _TEXT))
+        first += len(chunk)
+
+
+def _first_with_nul(chunk: list[list[str]]) -> int | None:
+    if "\0" not in "".join(map("".join, chunk)):
+        return None
+    return next(position for position, row in enumerate(chunk) if "\0" in "".join(row))
+
+
+def _without_unnamed(table: Table) -> Table:
+    """Drop nameless columns that are empty, or that number the rows as pandas and R do."""
+    unnamed = [name for name in table.columns if re.fullmatch(r"unnamed:[ _]\d+", name)]
+    for name in unnamed:
+        cells = table.columns[name]
+        if not (filled := cells != "").any():
+            continue
+        if name != next(iter(table.columns)) or not np.strings.isdigit(cells).all():
+            row, position = int(filled.argmax()), list(table.columns).index(name) + 1
+            table.fail(row, f"column {position} holds {cells[row]!r} but has no name. Name it.")
+        table.note("its nameless first column is taken to number the rows, and is not used.")
+    return table.without(unnamed)
+
+
+def find_table(files: Sequence[File], stem: str) -> File | None:
+    """The one file named like `edges.csv` or `Edges.xlsx`, if there is one."""
+    found = [f for f in files if f.name.lower() in [stem + suffix for suffix in SUFFIXES]]
+    if len(found) > 1:
+        raise UserError(f"Both {found[0]} and {found[1]} are there. Keep only the one to read.")
+    return found[0] if found else None
