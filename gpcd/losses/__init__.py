@@ -6,6 +6,14 @@ is computed, and returned, in single precision.
 """
 
 from gpcd.losses.base import candidate_weights
+from gpcd.losses.baselines import (
+    cc_loss,
+    lws_loss,
+    lws_weights,
+    majority_vote_loss,
+    proden_loss,
+    proden_weights,
+)
 from gpcd.losses.likelihood import (
     candidate_posterior,
     flip_log_likelihood,
@@ -28,11 +36,17 @@ __all__ = [
     "candidate_weights",
     "cause_vote_loss",
     "cause_votes",
+    "cc_loss",
     "flip_log_likelihood",
     "guidance_loss",
+    "lws_loss",
+    "lws_weights",
+    "majority_vote_loss",
     "node_level_loss",
     "pool_scores",
     "pool_votes",
+    "proden_loss",
+    "proden_weights",
     "set_likelihood_loss",
     "vote_log_likelihood",
 ]

@@ -2,6 +2,23 @@
 
 from gpcd.methods.arma import Averaging, Supervised
 from gpcd.methods.base import Knowledge, Method, Task
+from gpcd.methods.cc import CC
 from gpcd.methods.gpcd import GPCD
+from gpcd.methods.lws import LWS
+from gpcd.methods.pico import PiCO
+from gpcd.methods.proden import PRODEN
+from gpcd.methods.vote import MajorityVote
 
-__all__ = ["GPCD", "Averaging", "Knowledge", "Method", "Supervised", "Task"]
+__all__ = [
+    "CC",
+    "GPCD",
+    "LWS",
+    "PRODEN",
+    "Averaging",
+    "Knowledge",
+    "MajorityVote",
+    "Method",
+    "PiCO",
+    "Supervised",
+    "Task",
+]

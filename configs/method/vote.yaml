@@ -1,0 +1,4 @@
+# Cross-entropy on the class with the most votes.
+name: vote
+_target_: gpcd.methods.MajorityVote
+ties: share # or random

@@ -1,0 +1,1 @@
+"""What several baselines share: views, edge selection, prototypes and schedules."""
