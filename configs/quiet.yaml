@@ -8,5 +8,8 @@ hydra:
   output_subdir: null
   run:
     dir: .
+  sweep:
+    dir: .
+    subdir: .
   job:
     chdir: false

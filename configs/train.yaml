@@ -34,3 +34,6 @@ hydra:
   help:
     app_name: train
     header: Train a graph classifier from candidate labels. -m sweeps.
+    footer: |
+      With -m, a,b and range(5) sweep a key, column= picks columns of an experiment, and
+      dry_run=true lists the runs that are left. See docs/sweeps.md.

@@ -1,7 +1,7 @@
 """A run's folder: who owns it, and how far the run has come.
 
 `config.json` is written first and `result.json` last. `failure.json` says why the latest
-attempt stopped, until one succeeds.
+attempt stopped, until the next one starts.
 """
 
 import hashlib
@@ -63,6 +63,12 @@ class Run:
     def finished(self) -> bool:
         return (self.folder / RESULT).is_file()
 
+    @property
+    def failure(self) -> str | None:
+        """Why the latest attempt stopped, if it raised an error."""
+        path = self.folder / FAILURE
+        return read_json(path)["error"] if path.is_file() else None
+
     def execute(self) -> Record:
         """Start or continue the run. A finished one returns its record at once."""
         with self._claimed():
@@ -70,21 +76,20 @@ class Run:
                 return read_record(self.folder)
             try:
                 content = self.work(self.config, self.folder)
+                return write_record(self.folder, {**content, "config": self.config})
             except Exception as error:
-                reason = f"{type(error).__name__}: {error}"
-                write_json(
-                    self.folder / FAILURE, {"format_version": FORMAT_VERSION, "error": reason}
-                )
+                self.note_failure(f"{type(error).__name__}: {error}")
                 raise
-            (self.folder / FAILURE).unlink(missing_ok=True)
-            return write_record(self.folder, {**content, "config": self.config})
+
+    def note_failure(self, reason: str) -> None:
+        write_json(self.folder / FAILURE, {"format_version": FORMAT_VERSION, "error": reason})
 
     @contextmanager
     def _claimed(self) -> Iterator[None]:
         lock = FileLock(self.folder / _LOCK)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._check_owner()
+            self.check_folder()
             lock.acquire(timeout=0)
         except Timeout:
             raise UserError(
@@ -95,19 +100,20 @@ class Run:
                 f"Cannot write to {self.folder} ({error}). Set another `out`."
             ) from None
         try:
-            self._check_owner()
+            self.check_folder()
             if not self.finished:
                 for leftover in self.folder.glob(".partial-*"):
                     leftover.unlink()
+                (self.folder / FAILURE).unlink(missing_ok=True)
                 claim = {"identity": self.identity, "config": self.config}
                 write_json(self.folder / CONFIG, {"format_version": FORMAT_VERSION, **claim})
             yield
         finally:
             lock.release()
 
-    def _check_owner(self) -> None:
+    def check_folder(self) -> None:
         """Refuse a folder that holds another run's work, or anyone else's files."""
-        names = {path.name for path in self.folder.iterdir() if not path.name.startswith(".")}
+        names = {path.name for path in self.folder.glob("[!.]*")}
         if not names:
             return
         if CONFIG not in names:
