@@ -1,0 +1,6 @@
+defaults:
+  - ciga
+  - _self_
+
+name: ciga_v1
+hinge_weight: 0.0
