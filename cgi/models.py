@@ -1,8 +1,10 @@
 """Built-in node classifiers. Each splits into a part that needs no edges and one that does."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import torch
+from annotated_types import Ge, Le, Lt
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,6 +12,8 @@ from .errors import CGIError
 from .sparse import Adjacency, SparseMatrix, compact_features
 
 Features = Tensor | SparseMatrix
+Count = Annotated[int, Ge(1)]
+Rate = Annotated[float, Ge(0), Lt(1)]
 
 
 class Dropout(nn.Module):
@@ -81,7 +85,7 @@ class MLP(NodeModel):
     """Two layers that ignore the edges."""
 
     def __init__(
-        self, in_channels: int, num_classes: int, hidden: int = 64, dropout: float = 0.5
+        self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
@@ -102,10 +106,10 @@ class APPNP(MLP):
         self,
         in_channels: int,
         num_classes: int,
-        hidden: int = 64,
-        dropout: float = 0.5,
-        steps: int = 10,
-        teleport: float = 0.1,
+        hidden: Count = 64,
+        dropout: Rate = 0.5,
+        steps: Count = 10,
+        teleport: Annotated[float, Ge(0), Le(1)] = 0.1,
     ) -> None:
         super().__init__(in_channels, num_classes, hidden, dropout)
         self.steps, self.teleport = steps, teleport
@@ -124,9 +128,9 @@ class DAGNN(MLP):
         self,
         in_channels: int,
         num_classes: int,
-        hidden: int = 64,
-        dropout: float = 0.5,
-        steps: int = 10,
+        hidden: Count = 64,
+        dropout: Rate = 0.5,
+        steps: Count = 10,
     ) -> None:
         super().__init__(in_channels, num_classes, hidden, dropout)
         self.steps, self.gate = steps, nn.Linear(num_classes, 1)
@@ -143,7 +147,7 @@ class GCN(NodeModel):
     """Â ReLU(Â X W₁ + b₁) W₂ + b₂ (Kipf and Welling 2017)."""
 
     def __init__(
-        self, in_channels: int, num_classes: int, hidden: int = 64, dropout: float = 0.5
+        self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
@@ -164,7 +168,7 @@ class SAGE(NodeModel):
     """Two layers of h ← h W + mean over neighbours of h W′ (Hamilton et al. 2017)."""
 
     def __init__(
-        self, in_channels: int, num_classes: int, hidden: int = 64, dropout: float = 0.5
+        self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
@@ -188,9 +192,9 @@ class JKNet(NodeModel):
         self,
         in_channels: int,
         num_classes: int,
-        hidden: int = 64,
-        dropout: float = 0.5,
-        layers: int = 3,
+        hidden: Count = 64,
+        dropout: Rate = 0.5,
+        layers: Count = 3,
     ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
@@ -239,9 +243,9 @@ class GAT(NodeModel):
         self,
         in_channels: int,
         num_classes: int,
-        hidden: int = 8,
-        dropout: float = 0.6,
-        heads: int = 8,
+        hidden: Count = 8,
+        dropout: Rate = 0.6,
+        heads: Count = 8,
     ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)

@@ -10,6 +10,8 @@ from torch.nn.functional import embedding_bag
 
 from .errors import CGIError
 
+BLOCK = 512
+
 
 class Pattern:
     """The places of a sparse matrix's entries, sorted by row."""
@@ -18,11 +20,27 @@ class Pattern:
         self.rows, self.columns, self.shape = rows, columns, shape
         self.starts = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=rows.device))
 
+    def multiply_transposed(self, values: Tensor, dense: Tensor) -> Tensor:
+        pattern, order = self._transposed
+        product = pattern.multiply(values.index_select(0, order), dense)
+        if pattern.shape[0] == self.shape[1]:
+            return product
+        return product.view(-1, self.shape[1], dense.size(1)).sum(0)
+
     @cached_property
-    def transposed(self) -> tuple["Pattern", Tensor]:
-        """The transpose's pattern, and the order that takes values there."""
-        columns, order = self.columns.sort(stable=True)
-        return Pattern(columns, self.rows[order], (self.shape[1], self.shape[0])), order
+    def _transposed(self) -> tuple["Pattern", Tensor]:
+        """The transpose's pattern, and the order that takes values there.
+
+        A well-filled matrix is transposed in stacked blocks of `BLOCK` rows, so that the rows
+        of the dense operand that a block reads stay in the processor's cache.
+        """
+        height, width = self.shape
+        blocks = -(-height // BLOCK)
+        if len(self.rows) >= 16 * blocks * width:
+            keys, order = (self.rows // BLOCK * width + self.columns).sort(stable=True)
+        else:
+            blocks, (keys, order) = 1, self.columns.sort(stable=True)
+        return Pattern(keys, self.rows[order], (blocks * width, height)), order
 
     def multiply(self, values: Tensor, dense: Tensor) -> Tensor:
         # On a CPU this kernel is up to three times as fast as torch's CSR product.
@@ -44,7 +62,8 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, None, Tensor]:
-        return None, None, SparseMatrix(*context.matrix).T @ gradients[0]
+        pattern, values = context.matrix
+        return None, None, pattern.multiply_transposed(values, gradients[0])
 
 
 class SparseMatrix:
@@ -52,11 +71,6 @@ class SparseMatrix:
 
     def __init__(self, pattern: Pattern, values: Tensor) -> None:
         self.pattern, self.values = pattern, values.detach()
-
-    @property
-    def T(self) -> "SparseMatrix":
-        pattern, order = self.pattern.transposed
-        return SparseMatrix(pattern, self.values.index_select(0, order))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad:

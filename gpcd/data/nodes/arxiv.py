@@ -32,7 +32,7 @@ TEXTS_PER_FILE = 4096
 TEXTS_PER_BATCH = 32
 
 
-def ogbn_arxiv(
+def load_ogbn_arxiv(
     features: Literal["skipgram", "roberta"] = "skipgram",
     embedder: str = "FacebookAI/roberta-base",
     device: str | torch.device = "cpu",

@@ -7,7 +7,7 @@ from gpcd.errors import UserError
 from gpcd.settings import Count
 
 
-def digits(neighbours: Count = 5) -> NodeDataset:
+def load_digits(neighbours: Count = 5) -> NodeDataset:
     """1,797 images of 8 × 8 pixels (Alpaydin and Kaynak 1998), each joined to its nearest."""
     from sklearn.datasets import load_digits
 

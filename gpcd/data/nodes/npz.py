@@ -19,13 +19,13 @@ PHOTO_URL = (
 )
 
 
-def amazon_photo() -> NodeDataset:
+def load_amazon_photo() -> NodeDataset:
     """Products that are bought together (Shchur et al. 2018). There is no public split."""
     file = RemoteFile("node/amazon_electronics_photo.npz", PHOTO_URL, check=_check_photo)
     return read_csr_archive(*fetch(file))
 
 
-def chameleon() -> NodeDataset:
+def load_chameleon() -> NodeDataset:
     """Wikipedia pages without the duplicates (Platonov et al. 2023); ten public splits."""
     file = RemoteFile(
         "node/chameleon_filtered.npz",

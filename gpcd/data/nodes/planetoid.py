@@ -38,7 +38,7 @@ _HASHES = {
 }
 
 
-def planetoid(name: Literal["cora", "citeseer", "pubmed"]) -> NodeDataset:
+def load_planetoid(name: Literal["cora", "citeseer", "pubmed"]) -> NodeDataset:
     """A citation graph, with each paper's bag of words scaled to sum to 1."""
     files = [
         RemoteFile(

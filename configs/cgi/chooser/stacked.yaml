@@ -1,0 +1,5 @@
+name: stacked
+_target_: gpcd.cgi.StackedChooser
+penalty: 10.0
+class_similarity: true
+min_disagreements: 10

@@ -1,0 +1,2 @@
+name: chameleon
+_target_: gpcd.data.nodes.load_chameleon

@@ -1,0 +1,2 @@
+name: citeseer
+_target_: gpcd.data.nodes.load_planetoid

@@ -1,0 +1,2 @@
+name: cora
+_target_: gpcd.data.nodes.load_planetoid

@@ -1,0 +1,2 @@
+name: pubmed
+_target_: gpcd.data.nodes.load_planetoid

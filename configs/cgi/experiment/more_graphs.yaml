@@ -1,0 +1,9 @@
+# @package _global_
+# Beyond the slides: a dense graph, and one whose neighbours mostly differ in class.
+compare: true
+
+hydra:
+  sweeper:
+    params:
+      seed: range(10)
+      dataset: amazon_photo,chameleon

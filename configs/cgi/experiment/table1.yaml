@@ -1,0 +1,13 @@
+# @package _global_
+# The slides' Table 1: Citeseer with added cross-class edges.
+defaults:
+  - override /dataset: citeseer
+
+split: public
+compare: true
+
+hydra:
+  sweeper:
+    params:
+      seed: range(10)
+      cross_edges: 0.1,0.3,0.5

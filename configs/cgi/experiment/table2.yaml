@@ -1,0 +1,10 @@
+# @package _global_
+# The slides' Table 2, which uses random splits, and the same on the public ones.
+compare: true
+
+hydra:
+  sweeper:
+    params:
+      seed: range(10)
+      dataset: cora,citeseer,pubmed
+      split: public,random

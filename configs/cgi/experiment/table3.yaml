@@ -1,0 +1,18 @@
+# @package _global_
+# The slides' Table 3. They give no training settings, and these are not tuned.
+defaults:
+  - override /dataset: ogbn_arxiv
+
+dataset:
+  features: roberta
+model:
+  hidden: 256
+trainer:
+  epochs: 500
+  weight_decay: 0.0
+
+hydra:
+  sweeper:
+    params:
+      seed: range(10)
+      model: mlp,dagnn,jknet,appnp

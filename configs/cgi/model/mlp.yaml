@@ -1,0 +1,4 @@
+name: mlp
+_target_: gpcd.cgi.MLP
+hidden: 64
+dropout: 0.5

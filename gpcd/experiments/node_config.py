@@ -1,0 +1,74 @@
+"""The schema of causal_inference.py's config, and the part of it that decides a run's result."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Ge
+
+from gpcd.cgi import MLP, NodeModel
+from gpcd.data.nodes.splits import SplitKind
+from gpcd.errors import UserError
+from gpcd.groups import Config, check_group, target_of, without_defaults
+from gpcd.settings import Count, Natural, NonNegative, Positive, Share, check_settings
+
+_SUPPLIED = {"dataset": ["device"], "model": ["in_channels", "num_classes"], "chooser": []}
+
+
+@dataclass
+class NodeConfig:
+    """The top-level keys. docs/cgi.md explains them all."""
+
+    dataset: Config
+    model: Config
+    chooser: Config
+    trainer: Config
+    split: SplitKind = "auto"
+    train_per_class: Count = 20
+    validation_size: Count = 500
+    cross_edges: NonNegative = 0.0
+    samples: Natural = 50
+    drop_rate: Share = 0.15
+    cross_fit: bool = False
+    folds: Annotated[int, Ge(2)] = 3
+    compare: bool = False
+    seed: Natural = 0
+    device: str = "auto"
+    out: str | None = None
+    runs: str = "runs"
+
+
+@dataclass
+class TrainerConfig:
+    epochs: Count = 200
+    lr: Positive = 0.01
+    weight_decay: NonNegative = 5e-4
+
+
+def check_config(raw: Config) -> Config:
+    """The config with every value checked and every default filled in."""
+    config = check_settings(NodeConfig, raw)
+    for key, supplied in _SUPPLIED.items():
+        config[key] = check_group(config[key], key, supplied=supplied)
+    config["trainer"] = check_settings(TrainerConfig, config["trainer"], "trainer.")
+    model = target_of(config["model"])
+    if not (isinstance(model, type) and issubclass(model, NodeModel)):
+        raise UserError(
+            f"model._target_={config['model']['_target_']} must be a gpcd.cgi.NodeModel. For any "
+            "other model, train it yourself and wrap it in gpcd.cgi.CausalInference."
+        )
+    if config["cross_fit"] and config["compare"]:
+        raise UserError("compare=true already includes cross-fitting. Set cross_fit=false.")
+    return config
+
+
+def uses_edges(config: Config) -> bool:
+    return target_of(config["model"]) is not MLP
+
+
+def identity_of(config: Config) -> Config:
+    """The settings that decide the result, and that differ from the code's defaults."""
+    identity = {k: v for k, v in config.items() if k not in ("device", "out", "runs")}
+    for key in _SUPPLIED:
+        identity[key] = without_defaults(config[key], target_of(config[key]))
+    identity["trainer"] = without_defaults(config["trainer"], TrainerConfig)
+    return without_defaults(identity, NodeConfig)

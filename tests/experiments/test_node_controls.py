@@ -1,0 +1,27 @@
+import torch
+from cgi_graphs import evidence, noisy_graph
+from torch_geometric.nn import CorrectAndSmooth
+
+from gpcd.experiments import node_controls
+from gpcd.experiments.node_controls import correct_and_smooth
+
+
+def test_with_one_setting_it_is_pygs_method_on_all_the_labels(monkeypatch):
+    monkeypatch.setattr(node_controls, "CORRECTION_ALPHAS", [0.9])
+    monkeypatch.setattr(node_controls, "SMOOTHING_ALPHAS", [0.8])
+    data, start = noisy_graph(), evidence().original
+    data.edge_index = data.edge_index[:, ::2]  # directed
+    known = data.train_mask | data.val_mask
+    method, graph = CorrectAndSmooth(50, 0.9, 50, 0.8), (data.y[known], known, data.edge_index)
+    expected = method.smooth(method.correct(start, *graph), *graph).argmax(1)
+    assert torch.equal(
+        correct_and_smooth(data, [start], data.train_mask, data.val_mask, 0), expected
+    )
+
+
+def test_tuning_finds_the_useful_prediction_without_test_labels():
+    data = noisy_graph()
+    truth, right = data.y.clone(), torch.eye(3)[data.y]
+    data.y[data.test_mask] = -1
+    labels = correct_and_smooth(data, [right.roll(1, 1), right], data.train_mask, data.val_mask, 0)
+    assert (labels == truth)[data.test_mask].float().mean() > 0.95
