@@ -76,7 +76,9 @@ class Run:
                 return read_record(self.folder)
             try:
                 content = self.work(self.config, self.folder)
-                return write_record(self.folder, {**content, "config": self.config})
+                return write_record(
+                    self.folder, {**content, "config": self.config, "identity": self.identity}
+                )
             except Exception as error:
                 self.note_failure(f"{type(error).__name__}: {error}")
                 raise

@@ -1,0 +1,41 @@
+defaults:
+  - quiet
+  - _self_
+
+runs: runs # a folder of runs, an exported file, or a [list] of them
+format: null # markdown, latex or csv; by default what the name of `out` suggests
+out: null # a file to write, instead of the terminal
+export: null # also write the runs' results to this file, which `runs` can read
+
+# Which runs. Each takes a value or a list.
+experiment: null # table1 or table2: the columns of that table of the GPCD paper
+method: null
+dataset: null
+noise: null
+seed: null
+where: null # any settings, as in where={trainer.epochs:25}
+
+# What is shown.
+split: test # or val
+metric: accuracy # with split=val, also vote_share and the other criteria
+rows: null # settings to name in every row, as in rows=method.power,trainer.lr
+choose: null # settings that each seed chooses on its validation graphs
+against: null # the row to test the others against; by default each column's best
+paper: true # show the paper's figures
+
+hydra:
+  help:
+    app_name: table
+    template: |
+      Turn finished runs into a table: Markdown, LaTeX or CSV. See docs/sweeps.md.
+
+      runs=PATH          A folder of runs, an exported file, or a [list] of them
+      format=latex       Or csv; markdown by default. out=FILE writes a file
+      export=FILE.jsonl  Also write the runs' results to one file
+      experiment=table1  Or table2: the columns of that table of the GPCD paper
+      method=cc,gpcd     Only these runs; likewise dataset, noise, seed and where={KEY:VALUE}
+      split=val          Validation figures; metric=vote_share needs no true labels
+      rows=KEY,KEY       Name these settings in every row
+      choose=KEY         Let each seed choose this setting on its validation graphs
+      against=METHOD     Test each row against this one, and not against the best
+      paper=false        Leave out the paper's figures

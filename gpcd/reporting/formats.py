@@ -1,0 +1,127 @@
+"""A finished table, and its Markdown, LaTeX and CSV. Whatever text it holds stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gpcd.spreadsheet import as_text
+
+Format = Literal["markdown", "latex", "csv"]
+Style = Literal["plain", "best", "second", "quoted"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cell as it is shown: `text` in its style, then `after` plain."""
+
+    text: str = ""
+    style: Style = "plain"
+    after: str = ""
+
+
+@dataclass
+class Sheet:
+    """A table to show.
+
+    Attributes:
+        rows: The first entry of each is its label.
+        data: The same figures for CSV, one mapping a cell, with numbers as numbers.
+    """
+
+    title: str
+    header: list[str]
+    rows: list[list[Entry]]
+    notes: list[str] = field(default_factory=list)
+    data: list[dict[str, Any]] = field(default_factory=list)
+
+
+_MARKDOWN_STYLES = {"plain": "{}", "best": "**{}**", "second": "<ins>{}</ins>", "quoted": "*{}*"}
+_LATEX_STYLES = {
+    "plain": "{}",
+    "best": r"\textbf{{{}}}",
+    "second": r"\underline{{{}}}",
+    "quoted": r"\textit{{{}}}",
+}
+# An underscore inside a word means nothing in Markdown, and method names are full of them.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)] ")
+_LATEX_SPECIAL = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: "{" + char + "}" for char in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "−": "$-$"}
+    | {"±": r"$\pm$", "ρ": r"$\rho$", "λ": r"$\lambda$", "μ": r"$\mu$", "≈": r"$\approx$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$"}
+)
+
+
+def _markdown_text(text: str) -> str:
+    text = _MARKDOWN_SPECIAL.sub(lambda found: "\\" + found[0], " ".join(text.split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX_SPECIAL)
+
+
+def _lines(sheet: Sheet, escape: Callable[[str], str], styles: dict[str, str]) -> list[list[str]]:
+    """The header and the rows, escaped, styled and padded to line up."""
+    lines = [[escape(title) for title in sheet.header]] + [
+        [
+            f"{styles[e.style].format(escape(e.text))} {escape(e.after)}".strip() if e.text else ""
+            for e in row
+        ]
+        for row in sheet.rows
+    ]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    return [[text.ljust(width) for text, width in zip(line, widths, strict=True)] for line in lines]
+
+
+def _markdown(sheet: Sheet) -> str:
+    header, *rows = _lines(sheet, _markdown_text, _MARKDOWN_STYLES)
+    rule = ["-" * len(title) for title in header]
+    table = "\n".join(f"| {' | '.join(line)} |" for line in [header, rule, *rows])
+    notes = "\n".join(f"- {_markdown_text(note)}" for note in sheet.notes)
+    return "\n\n".join(filter(None, [f"**{_markdown_text(sheet.title)}**", table, notes])) + "\n"
+
+
+def _latex(sheet: Sheet) -> str:
+    header, *rows = [
+        " & ".join(line) + r" \\" for line in _lines(sheet, _latex_text, _LATEX_STYLES)
+    ]
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs}.",
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{_latex_text(sheet.title)}}}",
+            rf"\begin{{tabular}}{{l{'c' * (len(sheet.header) - 1)}}}",
+            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+            r"\end{tabular}",
+            r"\par\smallskip\raggedright\footnotesize",
+            *[_latex_text(note) + r"\par" for note in sheet.notes],
+            r"\end{table*}",
+            "",
+        ]
+    )
+
+
+def _csv(sheets: Sequence[Sheet]) -> str:
+    lines = [{"table": sheet.title, **line} for sheet in sheets for line in sheet.data]
+    names = list(dict.fromkeys(name for line in lines for name in line))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(as_text, names))
+    for line in lines:
+        cells = [as_text(line.get(name)) for name in names]
+        writer.writerow(c.replace("\r", " ") if isinstance(c, str) else c for c in cells)
+    return text.getvalue()
+
+
+def render(sheets: Sequence[Sheet], form: Format) -> str:
+    """The tables one after another; in CSV, as one table whose first column tells them apart."""
+    if form == "csv":
+        return _csv(sheets)
+    return "\n".join(map(_markdown if form == "markdown" else _latex, sheets))

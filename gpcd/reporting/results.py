@@ -1,0 +1,192 @@
+"""The results of many runs, read from their folders or from one exported file.
+
+A result is a record cut down to what tables use, with two more keys. `status` is `finished`,
+`failed` or `not run`, and `changed` lists the settings that differ from the code's defaults.
+An exported file has one result a line, as JSON.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from gpcd.errors import UserError
+from gpcd.records import RESULT, Record, read_record
+from gpcd.storage import read_json, write_text
+
+FORMAT_VERSION = 1
+FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
+
+_UNUSED = ("history", "report", "test_classes", "identity", "assessment")
+_IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard")
+_LOCAL_SOURCE = ("folder", "notes")
+
+
+class _Shape(BaseModel):
+    """What a result must have, since exported files get edited."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    format_version: Literal[1]
+    kind: Literal["graph", "node"]
+    status: Literal["finished", "failed", "not run"]
+    config: dict[str, Any]
+    changed: list[str] = []
+    test_accuracy: float | dict[str, float | None] | None = None
+    val: dict[str, float] = {}
+    selection: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+    versions: dict[str, str | None] = {}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needed = ["config.seed", "config.dataset.name"]
+        if self.kind == "graph":
+            needed += ["config.noise.name", "config.method.name"]
+        if self.status == FINISHED:
+            needed += ["data.digest"] + ["selection.criterion"] * (self.kind == "graph")
+        present = dict(leaves(self.model_dump()))
+        if missing := [key for key in needed if present.get(key) is None]:
+            raise ValueError(f"it has no {missing[0]}")
+        if not isinstance(self.config["seed"], int):
+            raise ValueError("its seed is not a whole number")
+        if self.kind == "graph" and not (
+            self.test_accuracy is None
+            or (isinstance(self.test_accuracy, int | float) and 0 <= self.test_accuracy <= 1)
+        ):
+            raise ValueError("its test_accuracy is not between 0 and 1")
+        return self
+
+
+def leaves(tree: Mapping[str, Any], *above: str) -> Iterator[tuple[str, Any]]:
+    """Each value of a nested mapping, with its dotted key."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, *above, key)
+        else:
+            yield ".".join((*above, key)), value
+
+
+def canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+
+
+def read_results(paths: Sequence[str | Path]) -> list[Record]:
+    """Every run in these folders, at any depth, and exported files. Copies of a run count once."""
+    found: dict[str, tuple[Record, str]] = {}
+    for path in (Path(path).expanduser() for path in paths):
+        if not path.exists():
+            raise UserError(f"There is no {path}. Set runs to a folder of runs, or an export.")
+        for result, origin in _in_folder(path) if path.is_dir() else _in_file(path):
+            key = _run_key(_checked(result, origin))
+            other, other_origin = found.setdefault(key, (result, origin))
+            if _progress(result) > _progress(other):
+                found[key] = result, origin
+            elif result["status"] == FINISHED and _outcome(result) != _outcome(other):
+                raise UserError(
+                    f"{other_origin} and {origin} have the same config and seed, but different "
+                    "results. Remove one of them."
+                )
+    if not found:
+        raise UserError(f"There are no runs in {', '.join(map(str, paths))}. Set runs=FOLDER.")
+    return [found[key][0] for key in sorted(found)]
+
+
+def export_results(results: Iterable[Record], path: Path) -> None:
+    """Write the results to one file, unless that would lose a finished run that it holds."""
+    lines = {_run_key(result): result for result in results}
+    kept = {key for key, result in lines.items() if result["status"] == FINISHED}
+    old = [_checked(*found) for found in _in_file(path)] if path.is_file() else []
+    if lost := sum(r["status"] == FINISHED and _run_key(r) not in kept for r in old):
+        raise UserError(
+            f"{path} holds {lost} finished runs that this export lacks. Add it to the runs, as in "
+            f"runs=[FOLDER,{path}], or delete it first."
+        )
+    write_text(path, "".join(canonical(lines[key]) + "\n" for key in sorted(lines)))
+
+
+def _in_folder(root: Path) -> Iterator[tuple[Record, str]]:
+    seen = set()
+    for parent, folders, files in os.walk(root, followlinks=True):
+        folder = Path(parent)
+        if folder.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(folder.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if RESULT in files:
+            record = read_record(folder)
+            if record.get("kind") in ("graph", "node"):
+                yield _cut_down(record, FINISHED), parent
+        elif "config.json" in files and _is_claim(claim := read_json(folder / "config.json")):
+            claim["kind"] = "graph" if "noise" in claim["config"] else "node"
+            yield _cut_down(claim, FAILED if "failure.json" in files else NOT_RUN), parent
+
+
+def _is_claim(content: Any) -> bool:
+    return isinstance(content, dict) and {"format_version", "identity", "config"} <= content.keys()
+
+
+def _cut_down(record: Record, status: str) -> Record:
+    result = {key: value for key, value in record.items() if key not in _UNUSED}
+    config = result["config"] = _without(record.get("config", {}), _IMMATERIAL)
+    changed = sorted(key for key, _ in leaves(record.get("identity", config)) if key != "seed")
+    if "history" in record:
+        result["epochs_run"] = len(record["history"])
+    if "data" in record:
+        result["data"] = _without(record["data"], [f"source.{key}" for key in _LOCAL_SOURCE])
+    return result | {"format_version": FORMAT_VERSION, "status": status, "changed": changed}
+
+
+def _without(tree: Mapping[str, Any], keys: Sequence[str], prefix: str = "") -> Record:
+    return {
+        key: _without(value, keys, f"{prefix}{key}.") if isinstance(value, Mapping) else value
+        for key, value in tree.items()
+        if prefix + key not in keys
+    }
+
+
+def _in_file(path: Path) -> Iterator[tuple[Record, str]]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"Cannot read {path} as an export, which is UTF-8 text: {error}") from None
+    for number, line in enumerate(lines.split("\n"), 1):
+        origin = f"line {number} of {path}"
+        try:
+            if line.strip():
+                yield json.loads(line), origin
+        except ValueError as error:
+            raise UserError(
+                f"Cannot read {origin} ({error}). Give a folder of runs, or a file from export=."
+            ) from None
+
+
+def _checked(result: Any, origin: str) -> Record:
+    try:
+        _Shape.model_validate(result)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"][:1]))
+        reason = f"{where}: {first['msg']}" if where else first["msg"].removeprefix("Value error, ")
+        remedy = "Upgrade gpcd" if where == "format_version" else "Mend it, or remove it"
+        raise UserError(f"Cannot use {origin} ({reason}). {remedy}.") from None
+    return result
+
+
+def _run_key(result: Record) -> str:
+    """Equal for copies of a run, and sorts them by data set, noise, method and seed."""
+    config = result["config"]
+    names = [config.get(key, {}).get("name") for key in ("dataset", "noise", "method")]
+    return canonical([names, _without(config, ["seed"]), f"{config['seed']:020d}"])
+
+
+def _progress(result: Record) -> int:
+    return (NOT_RUN, FAILED, FINISHED).index(result["status"])
+
+
+def _outcome(result: Record) -> tuple[Any, ...]:
+    return result.get("test_accuracy"), result["data"]["digest"]
