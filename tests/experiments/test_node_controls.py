@@ -21,7 +21,7 @@ def test_with_one_setting_it_is_pygs_method_on_all_the_labels(monkeypatch):
 
 def test_tuning_finds_the_useful_prediction_without_test_labels():
     data = noisy_graph()
-    truth, right = data.y.clone(), torch.eye(3)[data.y]
+    truth, right = data.y.clone(), (3 * torch.eye(3)[data.y]).softmax(1)
     data.y[data.test_mask] = -1
     labels = correct_and_smooth(data, [right.roll(1, 1), right], data.train_mask, data.val_mask, 0)
     assert (labels == truth)[data.test_mask].float().mean() > 0.95
