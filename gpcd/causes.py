@@ -1,5 +1,6 @@
 """Potential causes: clusters of node embeddings on which the node head δ holds one opinion."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
@@ -67,27 +69,33 @@ def elbow_kmeans(
     Returns:
         The centres `[k, H]`, with k at most the number of distinct points.
     """
-    from sklearn import config_context
-    from sklearn.cluster import KMeans
-
     data, random = points.detach().float().cpu().numpy(), np.random.default_rng(seed)
-    centres, labels = data.mean(0, keepdims=True), np.zeros(len(data), int)
-    while True:
+    centres, labels = data.mean(0, keepdims=True), np.zeros(len(data), np.int64)
+    for _ in range(max_clusters):  # the bound matters only if clusters keep emptying
         residual = data - centres[labels]
-        errors = np.einsum("nh,nh->n", residual, residual, dtype=np.float64)
+        errors = np.einsum("nh,nh->n", residual, residual).astype(np.float64)
         if errors.mean() <= max(tolerance, 1e-10) or len(centres) >= max_clusters:
-            return torch.from_numpy(centres).to(points.device)
-        drawn = random.choice(
-            len(data), min(_STEP, max_clusters - len(centres)), p=errors / errors.sum()
-        )
-        start = np.concatenate([centres, np.unique(data[drawn], axis=0)])
-        if len(start) >= len(data):
-            return points.detach().float().unique(dim=0)
-        with config_context(assume_finite=True), _two_threads():
-            fitted = KMeans(
-                len(start), init=start, n_init=1, max_iter=_LLOYD_ITERATIONS, tol=0
-            ).fit(data)
-        centres, labels = fitted.cluster_centers_, fitted.labels_
+            break
+        more = min(_STEP, max_clusters - len(centres))
+        drawn = data[random.choice(len(data), more, p=errors / errors.sum())]
+        start = np.concatenate([centres, np.unique(drawn, axis=0)])
+        centres, labels = _lloyd(data, start[: len(data)])
+    return torch.from_numpy(centres).to(points.device)
+
+
+def _lloyd(
+    data: NDArray[np.float32], start: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """The centres and labels after a few steps of K-Means, without the empty clusters."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    kmeans = KMeans(len(start), init=start, n_init=1, max_iter=_LLOYD_ITERATIONS, tol=0)
+    with _two_threads(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # about empty clusters
+        kmeans.fit(data)
+    used, labels = np.unique(kmeans.labels_, return_inverse=True)
+    return kmeans.cluster_centers_[used], labels
 
 
 def extract_causes(
@@ -118,16 +126,22 @@ def extract_causes(
         raise ValueError("There are no nodes to extract causes from.")
     centres = elbow_kmeans(_sample(first, sample_size, seed), tolerance, max_clusters, seed)
 
-    classes, width = first[0].scores.size(1), centres.size(1)
-    # Per cluster: members, squared error, those above Δ and below -Δ per class; summed embeddings.
-    tally = centres.new_zeros(len(centres), 2 + 2 * classes, dtype=torch.float64)
-    sums = centres.new_zeros(len(centres), width)
-    for nodes in chain(first, stream):
+    return select_causes(chain(first, stream), centres, threshold, agreement)
+
+
+def select_causes(
+    chunks: Iterable[Nodes], centres: Tensor, threshold: float, agreement: float
+) -> Causes:
+    """The Δ test of `extract_causes`, for given `centres` `[k, H]` of unit-length embeddings."""
+    # Per cluster: its members, their squared error, those above Δ and below -Δ for each class.
+    tally = centres.new_zeros(len(centres), 1, dtype=torch.float64)
+    sums = torch.zeros_like(centres)
+    for nodes in chunks:
         embeddings, weights = nodes.embeddings.detach().float(), nodes.weights[:, None]
         cluster, error = _assign(embeddings, centres)
         opinions = [nodes.scores > threshold, nodes.scores < -threshold]
         facts = torch.cat([torch.ones_like(error), error, *opinions], 1) * weights
-        tally += _sum_by(cluster, facts, len(centres))
+        tally = tally + _sum_by(cluster, facts, len(centres))
         sums += _sum_by(cluster, embeddings * weights, len(centres))
 
     sizes, errors, agreeing = tally[:, 0], tally[:, 1], tally[:, 2:].amax(1)

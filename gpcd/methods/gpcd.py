@@ -97,7 +97,7 @@ class GPCD(Method):
     def extract(self, loader: Loader, threshold: float) -> dict[str, Any]:
         """Replace the causes C*, and start each one's vector o at δ(c*). Returns a report."""
         causes = extract_causes(
-            self._scored_nodes(loader.shuffled()),
+            self.scored_nodes(loader.shuffled()),
             threshold,
             agreement=self.agreement,
             tolerance=self.tolerance,
@@ -122,7 +122,8 @@ class GPCD(Method):
             "error": causes.error,
         }
 
-    def _scored_nodes(self, loader: Loader) -> Iterator[Nodes]:
+    def scored_nodes(self, loader: Loader) -> Iterator[Nodes]:
+        """ψ and δ of all nodes, a batch at a time."""
         for batch in loader:
             nodes = self.network.nodes(batch)
             yield Nodes(nodes, self.delta(nodes), batch.multiplicity)

@@ -64,7 +64,7 @@ class Trainer:
             and kept. 0 keeps none.
         selection: The validation criterion that picks the epoch.
         patience: Stop after this many epochs without a better one, once the method's
-            `min_epochs` have passed.
+            `min_epochs` have passed. `auto` is 1000 steps' worth, and at least 6.
         precision: A half precision turns on autocast, which pays on CUDA.
         deterministic: Use repeatable CUDA algorithms. A CPU always repeats.
         tensorboard: Write curves into the run's folder.
@@ -77,7 +77,7 @@ class Trainer:
     weight_decay: NonNegative = 0.0
     average: Annotated[float, Ge(0), Lt(1)] = 0.0
     selection: Selection = "auto"
-    patience: Count | None = None
+    patience: Count | Literal["auto"] | None = None
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     deterministic: bool = False
     tensorboard: bool = False
@@ -113,7 +113,7 @@ class Trainer:
             result, best = _resume(checkpoint, method, optimiser)
         holdouts = {**({} if val is None else {"val": val}), **(watch or {})}
 
-        while not self._done(result, method):
+        while not self._done(result, method, len(train)):
             epoch, started = len(result.history), time.perf_counter()
             with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
                 entry = self._epoch(epoch, method, optimiser, train, seed)
@@ -167,9 +167,10 @@ class Trainer:
         losses = {"loss": sum(terms.values()), "terms": terms}
         return {"epoch": epoch + 1, "phase": method.phase, **losses, "events": events, "val": {}}
 
-    def _done(self, result: Result, method: Method) -> bool:
+    def _done(self, result: Result, method: Method, steps: int) -> bool:
+        patience = max(6, 1000 / steps) if self.patience == "auto" else self.patience
         stale = len(result.history) - max(result.best_epoch, method.min_epochs)
-        return len(result.history) >= self.epochs or stale >= (self.patience or math.inf)
+        return len(result.history) >= self.epochs or stale >= (patience or math.inf)
 
     def _show(self, result: Result, folder: Path | None) -> None:
         if self.progress:

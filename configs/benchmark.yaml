@@ -1,0 +1,13 @@
+defaults:
+  - train
+  - _self_
+
+suite: epochs # or causes, scaling, cgi
+graphs: null # time a random sample of this many training graphs
+repeats: 3
+threads: null
+
+hydra:
+  help:
+    app_name: benchmark
+    header: Time the tuned path beside stock PyG, in one process.

@@ -1,0 +1,73 @@
+"""Time the tuned path beside stock PyG, in one process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from omegaconf import DictConfig
+
+from gpcd.commands.launch import launch
+from gpcd.errors import UserError
+from gpcd.experiments.config import to_plain
+from gpcd.groups import Config
+from gpcd.settings import Count, check_settings
+
+
+@dataclass
+class BenchmarkConfig:
+    """The keys that benchmark.yaml adds to train.yaml."""
+
+    suite: Literal["epochs", "causes", "scaling", "cgi"]
+    graphs: Count | None
+    repeats: Count
+    threads: Count | None
+
+
+def benchmark(composed: DictConfig) -> None:
+    import torch
+
+    from gpcd.devices import describe_device, resolve_device
+
+    config = to_plain(composed)
+    own = {key: config.pop(key) for key in BenchmarkConfig.__annotations__}
+    settings = BenchmarkConfig(**check_settings(BenchmarkConfig, own))
+    torch.set_num_threads(settings.threads or torch.get_num_threads())
+    machine = describe_device(resolve_device(config["device"]))
+    print(f"{settings.suite} on {machine['device']}, {machine['threads']} threads")
+    for name, value in _graph_figures(config, settings).items():
+        print(f"  {name:<40}{value:>10{'' if isinstance(value, int) else '.4g'}}")
+
+
+def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float]:
+    import torch
+
+    from gpcd.benchmarks import graphs
+    from gpcd.data.dataset import TRAIN
+    from gpcd.devices import resolve_device
+    from gpcd.experiments.graph_config import check_config
+    from gpcd.experiments.graph_data import prepare
+    from gpcd.training import Trainer
+
+    config = check_config(raw)
+    if config["encoder"]["name"] != "arma":
+        raise UserError("The benchmark times the tuned path, which is that of encoder=arma.")
+    device = resolve_device(config["device"])
+    data = prepare(config, device)
+    print(f"  {config['dataset']['name']}, {data.graphs.x.size(1)} {data.features.kind} features")
+    torch.manual_seed(config["seed"])
+    train = (data.splits == TRAIN).nonzero().flatten()
+    train = train[torch.randperm(len(train))[: settings.graphs]]
+    work = graphs.Workload(
+        data.graphs.select(train),
+        data.candidates[train],
+        config["encoder"]["widths"],
+        Trainer(**config["trainer"]),
+        device,
+        settings.repeats,
+    )
+    suites = {"epochs": graphs.epochs, "causes": graphs.causes, "scaling": graphs.scaling}
+    return suites[settings.suite](work)
+
+
+def main() -> None:
+    launch(benchmark, "benchmark")
