@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
 from typing import Any, NoReturn
@@ -19,9 +19,9 @@ from gpcd.errors import UserError
 _SEPARATOR = re.compile(r"\s*,\s*|\s+")
 
 
-def read_lines(file: File, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(file: File) -> Generator[tuple[int, str], None, None]:
     """Each line that is not blank, stripped, with its number."""
-    encoding = encoding or file.encoding()
+    encoding = file.encoding()
     with file.open() as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
         for number, line in enumerate(text, 1):
             if stripped := line.strip():
@@ -31,10 +31,14 @@ def read_lines(file: File, encoding: str | None = None) -> Iterator[tuple[int, s
 def read_numbers(file: File, *, whole: bool = True, width: int | None = None) -> NDArray[Any]:
     """`[rows, width]` of int64, or of finite float32. Commas or spaces separate the values."""
     try:
-        with file.open() as stream, warnings.catch_warnings():
+        with (
+            file.open() as stream,
+            io.TextIOWrapper(stream, "utf-8-sig") as text,
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("error")  # an empty file, or 1.5 cut to 1
             values = np.loadtxt(
-                io.TextIOWrapper(stream, "utf-8-sig"),
+                text,
                 np.int64 if whole else np.float32,
                 comments=None,
                 delimiter="," if b"," in file.head(4096) else None,
@@ -83,7 +87,7 @@ def _whole(cell: str) -> int:
 
 def fail_at(file: File, row: int, fault: str) -> NoReturn:
     """Raise an error that names the line of a row. Rows count from 0 and skip blank lines."""
-    with closing(read_lines(file)) as lines:  # type: ignore[type-var]
+    with closing(read_lines(file)) as lines:
         number, line = next(islice(lines, row, None))
     raise UserError(f"{file}, line {number} ({line[:60]!r}): {fault}")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from gpcd.data.columns import read_lines
-from gpcd.data.files.tables import plain_name
+from gpcd.data.files.names import plain_name
 from gpcd.data.folders import File
 from gpcd.errors import UserError
 

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.files.tables import Coded, Table
+from gpcd.data.files.names import Coded
+from gpcd.data.files.tables import Table
 
 Decimal = Literal["auto", "point", "comma"]
 

@@ -98,10 +98,14 @@ def _delimited(file: File, text: io.TextIOWrapper, score: HeaderScore, quoted: b
         try:
             for row in rows:
                 # Cells that span lines and hold tabs are rows that a stray mark swallowed.
-                if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                count += 1
+                if (
+                    rows.line_num > count
+                    and delimiter == "\t"
+                    and any("\t" in cell and "\n" in cell for cell in row)
+                ):
                     raise UnquotedTabs
                 yield row
-                count += 1
         except csv.Error as error:
             if delimiter == "\t" and quoted:
                 raise UnquotedTabs from error

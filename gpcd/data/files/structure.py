@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from gpcd.data.categories import natural_order
 from gpcd.data.edges import Edges, distinct_edges
+from gpcd.data.files.names import encode
 from gpcd.data.files.numbers import Decimal, read_column
-from gpcd.data.files.tables import Table, encode
+from gpcd.data.files.tables import Table
 from gpcd.errors import UserError
 
 Repeats = Literal["merge", "sum"]
@@ -64,10 +65,11 @@ def read_structure(
 
 def _sorted_names(*columns: NDArray[Any]) -> tuple[list[str], list[NDArray[np.int64]]]:
     """The names in all columns, short ones first, and each cell's position among them or -1."""
-    coded = [encode(column) for column in columns]
-    names = sorted(set().union(*(column.values for column in coded)))
-    names.sort(key=len)
-    return names, [column.within(names) for column in coded]
+    codes, names = encode(np.concatenate(columns))
+    order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+    order = order[np.array(list(map(len, names)))[order].argsort(kind="stable")]
+    ends = np.cumsum([len(column) for column in columns[:-1]])
+    return [names[i] for i in order.tolist()], np.split(np.append(order.argsort(), -1)[codes], ends)
 
 
 def _graphs(edges: Table, nodes: Table | None) -> tuple[list[str], Any, Any]:
@@ -96,8 +98,10 @@ def _listed_once(nodes: Table, keys: NDArray[np.int64]) -> tuple[Any, Any]:
 
 
 def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -> NDArray[Any]:
-    found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    if (unknown := keys[found] != wanted).any():
+    import pandas as pd
+
+    found = pd.Index(keys).get_indexer(wanted)
+    if (unknown := found < 0).any():
         row = int(unknown.argmax())
         graph = f" of graph {edges.columns['graph'][row]!r}" if "graph" in edges else ""
         edges.fail(

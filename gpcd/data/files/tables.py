@@ -6,22 +6,21 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import positions, some
+from gpcd.data.categories import some
+from gpcd.data.files.names import INVISIBLE, Coded, encode
 from gpcd.data.files.rows import TITLE_ROWS, Rows, UnquotedTabs, open_rows
 from gpcd.data.folders import File
 from gpcd.data.limits import MAX_COLUMNS
 from gpcd.errors import UserError
-from gpcd.spreadsheet import as_text
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
 _TEXT = np.dtypes.StringDType()
 _CELLS_PER_CHUNK = 60_000
-_INVISIBLE = " \t\ufeff\u200b\x1a\xa0"
 # Another name counts only where the column's own name is absent.
 _OTHER_NAMES = {
     "graph": ("graph_id", "graphid", "id"),
@@ -33,20 +32,6 @@ _OTHER_NAMES = {
     "annotator": ("annotator_id", "rater", "worker"),
     "text": ("sentence",),
 }
-
-
-class Coded(NamedTuple):
-    """A column as its distinct values, and each row's position among them (-1 if blank)."""
-
-    codes: NDArray[np.int64]
-    values: list[str]
-
-    def within(self, known: Sequence[str]) -> NDArray[np.int64]:
-        """Each row's position in `known`; -1 if it is blank or not there."""
-        return np.append(positions(self.values, known), -1)[self.codes]
-
-    def at(self, row: int) -> str:
-        return self.values[self.codes[row]] if self.codes[row] >= 0 else ""
 
 
 @dataclass(frozen=True)
@@ -107,27 +92,8 @@ class Table:
         return encode(self.columns[column] if blanks else self.filled(column))
 
 
-def encode(cells: NDArray[Any]) -> Coded:
-    """Code cells as names. Spellings of a name that look the same are one name."""
-    import pandas as pd
-
-    codes, distinct = pd.factorize(cells.astype(object))
-    values = distinct.tolist()
-    names = [v if v.isascii() and v[:1] != "'" else plain_name(v) for v in values]
-    if names == values and "" not in values:
-        return Coded(codes, values)
-    merged = [name for name in dict.fromkeys(names) if name]
-    return Coded(positions(names, merged)[codes], merged)
-
-
-def plain_name(text: str) -> str:
-    """Composed accents, no invisible ends, and no apostrophe that only guards a formula."""
-    name = unicodedata.normalize("NFC", text).strip(_INVISIBLE) or text.strip()
-    return name[1:] if as_text(name[1:]) == name else name
-
-
 def column_name(header: str) -> str:
-    name = unicodedata.normalize("NFC", header).strip(_INVISIBLE + "#")
+    name = unicodedata.normalize("NFC", header).strip(INVISIBLE + "#")
     return re.sub(r"\s+", "_", name.casefold().strip())
 
 
@@ -189,12 +155,12 @@ def _table(file: File, rows: Rows, names: list[str]) -> Table:
     first = rows.first_number or len(rows.above) + 2
     pieces: list[list[NDArray[Any]]] = [[np.empty(0, _TEXT)] for _ in names]
     numbers, repeats = [np.empty(0, np.int64)], 0
-    header = np.strings.strip(np.array(rows.header, _TEXT))
+    header = np.array([cell.strip() for cell in rows.header], _TEXT)
     for cells in _chunks(file, rows.body, len(names), first):
         is_header = (cells == header).all(1) & (len(names) > 1)
         kept = np.flatnonzero((cells != "").any(1) & ~is_header)
-        for piece, column in zip(pieces, cells[kept].T, strict=True):
-            piece.append(column.copy())
+        for piece, column in zip(pieces, cells.T, strict=True):
+            piece.append(column.copy() if len(kept) == len(cells) else column[kept])
         numbers.append(kept + first)
         first, repeats = first + len(cells), repeats + int(is_header.sum())
     columns = {name: np.concatenate(pieces.pop(0)) for name in names}
@@ -208,28 +174,32 @@ def _table(file: File, rows: Rows, names: list[str]) -> Table:
 
 def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
     """Arrays `[rows, width]`. Compact text keeps large tables in far less memory than objects."""
-    while chunk := list(islice(body, max(500, _CELLS_PER_CHUNK // width))):
-        if set(map(len, chunk)) != {width}:
-            for position, row in enumerate(chunk):
-                if any(cell.strip() for cell in row[width:]):
-                    raise UserError(
-                        f"{file}, row {first + position}: it has {len(row)} cells, but the header "
-                        f"has {width}. Put quotation marks round a cell that holds a comma (a "
-                        "decimal comma too), or name the extra column."
-                    )
-                chunk[position] = row[:width] + [""] * (width - len(row))
-        if chunk[-1][0] == "\x1a":  # the end-of-file mark of old Windows programs
-            chunk[-1][0] = ""
-        if (nul := _first_with_nul(chunk)) is not None:
-            raise UserError(f"{file}, row {first + nul}: it holds a NUL byte. Save it as UTF-8.")
-        yield np.strings.strip(np.array(chunk, _TEXT))
-        first += len(chunk)
+    while True:
+        # One flat list: keeping a list for each row would keep the garbage collector busy.
+        cells: list[str] = []
+        for row in islice(body, max(500, _CELLS_PER_CHUNK // width)):
+            cells += (
+                row if len(row) == width else _fit(row, width, file, first + len(cells) // width)
+            )
+        if not cells:
+            return
+        if cells[-width] == "\x1a":  # the end-of-file mark of old Windows programs
+            cells[-width] = ""
+        if "\0" in "".join(cells):
+            number = first + next(i for i, cell in enumerate(cells) if "\0" in cell) // width
+            raise UserError(f"{file}, row {number}: it holds a NUL byte. Save it as UTF-8.")
+        yield np.array(list(map(str.strip, cells)), _TEXT).reshape(-1, width)
+        first += len(cells) // width
 
 
-def _first_with_nul(chunk: list[list[str]]) -> int | None:
-    if "\0" not in "".join(map("".join, chunk)):
-        return None
-    return next(position for position, row in enumerate(chunk) if "\0" in "".join(row))
+def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
+    if any(cell.strip() for cell in row[width:]):
+        raise UserError(
+            f"{file}, row {number}: it has {len(row)} cells, but the header has {width}. Put "
+            "quotation marks round a cell that holds a comma (a decimal comma too), or name the "
+            "extra column."
+        )
+    return row[:width] + [""] * (width - len(row))
 
 
 def _without_unnamed(table: Table) -> Table:
