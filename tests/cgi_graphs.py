@@ -6,6 +6,7 @@ import torch
 from torch_geometric.data import Data
 
 from gpcd.cgi import APPNP, intervene, train_model
+from gpcd.data.nodes import NodeDataset
 
 CLASSES = 3
 
@@ -44,3 +45,24 @@ def trained():
 @cache
 def evidence():
     return intervene(trained(), noisy_graph(), samples=10)
+
+
+def load_noisy(unknown: int = 0, given: str = "") -> NodeDataset:
+    """The same graph as a user's data set. `given` names the parts of its own split, if any."""
+    data = noisy_graph()
+    splits = torch.full((450,), -1)
+    for part, name in enumerate(("train", "val", "test")):
+        if name in given:
+            splits[data[f"{name}_mask"]] = part
+    if "shuffled" in given:
+        data.y[data.test_mask] = data.y[data.test_mask].flip(0)
+    data.y[:unknown] = -1
+    return NodeDataset(
+        x=data.x,
+        edge_index=data.edge_index,
+        y=data.y,
+        class_names=["NA", "=1+1", "négatif"],
+        edge_weight=1 + data.edge_index.sum(0) % 2 / 2,
+        splits=splits if given else None,
+        ids=[f"{node:03}" for node in range(450)],
+    )

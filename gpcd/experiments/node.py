@@ -9,11 +9,12 @@ from typing import Any
 
 from torch import Tensor
 
-from gpcd.cgi import CausalInference
+from gpcd.cgi import CausalInference, CGIError
 from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.data.nodes import NodeDataset, add_cross_edges, split_nodes
 from gpcd.data.nodes.splits import resolve_split
 from gpcd.devices import describe_device, resolve_device
+from gpcd.errors import UserError
 from gpcd.experiments.node_config import check_config, identity_of
 from gpcd.experiments.node_methods import Methods
 from gpcd.experiments.node_outputs import SPLIT_NAMES, write_outputs
@@ -37,8 +38,11 @@ def _infer(config: Config, folder: Path) -> Record:
     sizes = config["train_per_class"], config["validation_size"]
     splits = split_nodes(dataset, config["split"], seed, *sizes)
     dataset = add_cross_edges(dataset, config["cross_edges"], seed)
-    outcome = Methods(config, dataset, splits, device).run()
-    write_outputs(folder, dataset, splits, outcome)
+    try:
+        outcome = Methods(config, dataset, splits, device).run()
+        write_outputs(folder, dataset, splits, outcome)
+    except CGIError as error:
+        raise UserError(str(error)) from error
     return {
         "kind": "node",
         "task": _task(config, dataset),

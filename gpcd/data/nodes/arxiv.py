@@ -154,7 +154,7 @@ def _load_embedder(name: str, device: torch.device) -> tuple[Any, Any]:
 def _embed(texts: list[str], tokenizer: Any, model: Any) -> Tensor:
     """The mean of the last layer over each text's tokens. Like lengths share a batch."""
     order = torch.tensor([len(text) for text in texts]).argsort(stable=True)
-    limit = min(tokenizer.model_max_length, 512)
+    limit = min(tokenizer.model_max_length, model.config.max_position_embeddings)
     means = []
     for batch in order.split(TEXTS_PER_BATCH):
         tokens = tokenizer(

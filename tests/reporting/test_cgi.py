@@ -1,0 +1,86 @@
+import io
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from gpcd.errors import UserError
+from gpcd.reporting.cgi_plots import accuracy_by_rank, read_nodes, uncertainty_figure
+from gpcd.reporting.cgi_tables import cgi_tables, paired_interval
+
+
+def record(seed, original, cgi, **task):
+    usual = {"dataset": "citeseer", "model": "appnp", "chooser": "stacked", "split": "public"}
+    return {
+        "config": {"seed": seed},
+        "task": usual | {"cross_edges": 0.5, "protocol": "a"} | task,
+        "test_nodes": 100,
+        "test_accuracy": {"original": original, "cgi": cgi},
+        "fixed": {"cgi": 8 + seed},
+        "broken": {"cgi": 4},
+    }
+
+
+def cells(sheet):
+    return {row[0].text: [f"{e.text} {e.after}".strip() for e in row[1:]] for row in sheet.rows}
+
+
+def test_tables_by_hand():
+    runs = [record(0, 0.60, 0.64), record(1, 0.62, 0.67), record(2, 0.64, 0.70)]
+    accuracy, paired = cgi_tables([*runs, {"status": "failed"}])
+    assert accuracy.header == ["Method", "citeseer, +50%"]
+    assert cells(accuracy) == {
+        "Original": ["62.0 ± 2.0"],
+        "CGI": ["67.0 ± 3.0"],
+        "Slides: Original": ["64.2"],
+        "Slides: Self": ["64.3"],
+        "Slides: CGI": ["68.6"],
+        "Seeds": ["3"],
+    }
+    assert "Left out: 1 runs" in accuracy.notes[-1]
+    assert cells(paired) == {
+        "CGI − Original": ["+5.0 (+2.5, +7.5)"],
+        "CGI: fixed / broken": ["9 / 4"],
+    }
+    assert paired.rows[0][1].style == "best"
+
+
+def test_protocols_are_never_mixed_and_other_models_get_no_slides():
+    runs = [
+        record(0, 0.6, 0.7),
+        record(1, 0.1, 0.2, protocol="b"),
+        record(0, 0.5, 0.5, model="gcn"),
+    ]
+    accuracy, _ = cgi_tables(runs)
+    assert accuracy.header[2:] == ["citeseer, +50% (protocol b)", "citeseer, +50%, gcn"]
+    assert cells(accuracy)["CGI"] == ["70.0", "20.0", "50.0"]
+    assert cells(accuracy)["Slides: CGI"] == ["68.6", "68.6", ""]
+    with pytest.raises(UserError, match="has finished with test labels"):
+        cgi_tables([{"status": "failed"}])
+
+
+def test_the_interval_is_that_of_the_paired_t_test():
+    first, second = np.random.default_rng(0).normal(size=(2, 10))
+    expected = scipy.stats.ttest_rel(first, second).confidence_interval()
+    assert paired_interval(first - second)[1:] == pytest.approx(tuple(expected))
+
+
+def test_accuracy_is_grouped_by_rank_among_the_test_nodes():
+    confidence = np.array([0.6, 0.9, 0.7, 0.8, 0.99])
+    run = {
+        "original": np.stack([confidence, 1 - confidence], axis=1),
+        "uncertainty": np.array([0.1, 0.2, 0.4, 0.3, 0.0]),
+        "labels": np.array([0, 0, 1, 0, 1]),
+        "test_mask": np.arange(5) < 4,
+    }
+    assert accuracy_by_rank([run], {"uncertainty": 4})[0].tolist() == [1, 1, 1, 0]
+    accuracy, counts = accuracy_by_rank([run, run], {"uncertainty": 2, "confidence": 2})
+    assert (accuracy.tolist(), counts.tolist()) == ([[1, 1], [0, 1]], [[2, 2], [2, 2]])
+    figure = uncertainty_figure([run], title=r"$\not math$")
+    figure.savefig(io.BytesIO(), format="svg")
+    assert np.nansum([bar.get_height() for bar in figure.axes[0].patches]) == 300
+
+
+def test_a_folder_without_arrays_is_named(tmp_path):
+    with pytest.raises(UserError, match="Give a finished CGI run"):
+        read_nodes(tmp_path)
