@@ -7,13 +7,17 @@ format: null # markdown, latex or csv; by default what the name of `out` suggest
 out: null # a file to write, instead of the terminal
 export: null # also write the runs' results to this file, which `runs` can read
 
-# Which runs. Each takes a value or a list.
-experiment: null # table1 or table2: the columns of that table of the GPCD paper
-method: null
-dataset: null
-noise: null
-seed: null
-where: null # any settings, as in where={trainer.epochs:25}
+kind: null # graph for runs of train.py, node for those of causal_inference.py
+where: null # only runs with these settings, as in where={trainer.epochs:25}
+
+# Hydra would take some of these for train.py's groups, so they are nested. The command line
+# needs no prefix: method=cc,gpcd.
+only:
+  experiment: null # table1 or table2: the columns of that table of the GPCD paper
+  method: null
+  dataset: null
+  noise: null
+  seed: null
 
 # What is shown.
 split: test # or val
@@ -34,6 +38,7 @@ hydra:
       export=FILE.jsonl  Also write the runs' results to one file
       experiment=table1  Or table2: the columns of that table of the GPCD paper
       method=cc,gpcd     Only these runs; likewise dataset, noise, seed and where={KEY:VALUE}
+      kind=graph         Only runs of train.py; node for those of causal_inference.py
       split=val          Validation figures; metric=vote_share needs no true labels
       rows=KEY,KEY       Name these settings in every row
       choose=KEY         Let each seed choose this setting on its validation graphs

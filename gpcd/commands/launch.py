@@ -21,7 +21,7 @@ from gpcd.errors import UserError, import_extra
 from gpcd.experiments.config import to_plain
 
 _PATH_KEYS = (
-    "out", "run", "runs", "input", "export",
+    "out", "run", "runs", "input", "export", "parser", "embedder",
     "dataset.path", "dataset.parser", "dataset.embedder", "dataset.dig",
 )  # fmt: skip
 _SWEEP_KEYS = ("column", "dry_run")
@@ -43,7 +43,32 @@ def launch(task: Callable[[DictConfig], object], name: str, root: str = "gpcd.co
     """Compose the config `name` of the package `root` with `sys.argv`, and call `task` on it."""
     sweep = bool({"-m", "--multirun"} & set(sys.argv))
     sys.argv[1:] = [quote_path(argument, sweep=sweep) for argument in sys.argv[1:]]
-    hydra.main(f"pkg://{root}", name, version_base="1.3")(task)()
+    _check_config_dir(get_args_parser().parse_known_args()[0])
+    mistakes: list[UserError] = []
+
+    def guarded(config: DictConfig) -> None:
+        try:
+            task(config)
+        except UserError as error:  # raised through Hydra, it would get a second message
+            mistakes.append(error)
+
+    hydra.main(f"pkg://{root}", name, version_base="1.3")(guarded)()
+    if mistakes:
+        raise mistakes[0]
+
+
+def _check_config_dir(args: Namespace) -> None:
+    """Hydra takes each folder of `--config-dir` for a group, which hides a key of its name."""
+    for override in args.overrides if args.config_dir else []:
+        key, _, value = override.partition("=")
+        folder = Path(args.config_dir, key).resolve()
+        if key in _PATH_KEYS and (
+            folder.is_dir() or Path(value.strip("'")).resolve().is_relative_to(folder)
+        ):
+            raise UserError(
+                f"Hydra would take {folder} for a config group, and {key}= would not work. Keep "
+                "your configs in a folder of their own, and give that to --config-dir."
+            )
 
 
 def launch_runs(experiment: str, name: str, root: str = "gpcd.configs") -> None:
@@ -95,7 +120,7 @@ def _sweep(experiment: str, name: str, root: str, args: Namespace) -> None:
     started = _start_hydra(name, root, args)
     composable = [override for override in overrides if _key(override) not in _SWEEP_KEYS]
     # The grid chooses the groups, so a setting of theirs can be applied only to each run.
-    groups = set(started.list_all_config_groups())
+    groups = set(started.config_loader.list_groups(""))
     general = [o for o in composable if _key(o).split(".")[0] not in groups or "." not in _key(o)]
     general += [override for override in composable if _key(override).startswith("hydra.")]
     master = started.compose_config(name, list(dict.fromkeys(general)), RunMode.MULTIRUN)
@@ -116,6 +141,7 @@ def _sweep(experiment: str, name: str, root: str, args: Namespace) -> None:
 def _start_hydra(name: str, root: str, args: Namespace) -> Hydra:
     hydra.version.setbase("1.3")
     search_path = create_config_search_path(args.config_path or f"pkg://{root}")
+    _check_config_dir(args)
     if args.config_dir is not None:
         folder = Path(args.config_dir).resolve()
         if not folder.is_dir():

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from omegaconf import DictConfig
 
@@ -33,6 +33,7 @@ class Files:
     """The keys of configs/table.yaml that say what to read and write."""
 
     runs: list[str]
+    kind: Literal["graph", "node"] | None = None
     where: dict[str, Any] | None = None
     format: Format | None = None
     out: str | None = None
@@ -41,12 +42,21 @@ class Files:
 
 def table(config: DictConfig) -> None:
     settings = to_plain(config)
+    settings |= settings.pop("only")
     settings |= {key: _listed(settings[key]) for key in ("runs", *_LISTS)}
     named = {key: values for name, key in _FILTERS.items() if (values := settings.pop(name))}
     viewing = {field.name: settings.pop(field.name) for field in fields(View)}
     view, files = View(**check_settings(View, viewing)), Files(**check_settings(Files, settings))
-    results = _matching(read_results(files.runs), dict(leaves(files.where or {})), named)
+    results = [
+        result for result in read_results(files.runs) if files.kind in (None, result["kind"])
+    ]
+    if not results:
+        raise UserError(f"No run has kind={files.kind}. Leave it out.")
+    results = _matching(results, dict(leaves(files.where or {})), named)
     out = None if files.out is None else Path(files.out).expanduser()
+    for target in filter(None, (files.out, files.export)):
+        if Path(target).expanduser().is_dir():
+            raise UserError(f"Cannot write to {target}, which is a folder. Name a file.")
     try:
         if files.export is not None:
             export_results(results, Path(files.export).expanduser())
@@ -65,7 +75,19 @@ def table(config: DictConfig) -> None:
 
 def _sheets(results: list[Record], view: View) -> list[Sheet]:
     graphs = [result for result in results if result["kind"] == "graph"]
-    return [graph_table(graphs, view)]
+    nodes = [result for result in results if result["kind"] == "node"]
+    sheets = [graph_table(graphs, view)] if graphs else []
+    if view != View(paper=view.paper):
+        if not graphs:
+            raise UserError(
+                "experiment, split, metric, rows, choose and against are for runs of train.py, and "
+                "these are of causal_inference.py. Leave them out."
+            )
+    elif not graphs or any(result.get("test_nodes") for result in nodes):
+        from gpcd.reporting.cgi_tables import cgi_tables
+
+        sheets += cgi_tables(nodes)
+    return sheets
 
 
 def _listed(value: Any) -> list[Any]:
@@ -78,10 +100,14 @@ def _matching(results: list[Record], where: dict[str, Any], named: dict[str, Any
     check_keys(list(where), sorted({key for own in settings for key in own}), "where")
     kept = list(zip(results, settings, strict=True))
     for key, wanted in (where | named).items():
-        accepted = {_loosely(value) for value in [wanted, *_listed(wanted)]}
-        present = sorted({shown(own[key]) for _, own in kept if key in own})
-        if not accepted & {_loosely(value) for value in present}:
-            raise UserError(f"No run has {key}={shown(wanted)}. They have: {', '.join(present)}.")
+        present = {_loosely(own[key]): shown(own[key]) for _, own in kept if key in own}
+        values = [wanted] if _loosely(wanted) in present else _listed(wanted)
+        accepted = {_loosely(value) for value in values}
+        # A seed may simply not have run yet, but any other absent value is a slip.
+        absent = [shown(value) for value in values if _loosely(value) not in present]
+        if absent and (key != "seed" or len(absent) == len(values)):
+            have = ", ".join(sorted(present.values())) or "none"
+            raise UserError(f"No run has {key}={absent[0]}. They have: {have}.")
         kept = [
             (result, own)
             for result, own in kept
@@ -95,12 +121,14 @@ def _loosely(value: Any) -> str:
     return shown(value).lower().replace("-", "_")
 
 
-def _bracketed(argument: str) -> str:
-    """`method=cc,gpcd` as the list that it means here, where Hydra would see a sweep."""
-    key, _, value = argument.partition("=")
-    return f"{key}=[{value}]" if key in _LISTS and "," in value and value[0] != "[" else argument
+def _spelt_out(argument: str) -> str:
+    """`method=cc,gpcd` as `only.method=[cc,gpcd]`. Hydra would see a sweep over a group."""
+    key, equals, value = argument.partition("=")
+    if key in _LISTS and "," in value and value[0] != "[":
+        value = f"[{value}]"
+    return f"{'only.' if key in ('experiment', *_FILTERS) else ''}{key}{equals}{value}"
 
 
 def main() -> None:
-    sys.argv[1:] = map(_bracketed, sys.argv[1:])
+    sys.argv[1:] = map(_spelt_out, sys.argv[1:])
     launch(table, "table")

@@ -44,7 +44,10 @@ def plan_jobs(
     stated = to_plain(master[GRID]) if GRID in master else {}
     grid = Grid(**check_settings(Grid, stated, f"{GRID}."))
     grid.over += [f"{key}={value}" for key, value in (master.hydra.sweeper.params or {}).items()]
-    runs = expand(grid, axes_of(overrides, parser), parser)
+    given = axes_of(overrides, parser)
+    if len(given.get("experiment", [])) > 1:
+        raise UserError("Each experiment is a sweep of its own. Give one at a time.")
+    runs = expand(grid, given, parser)
     shared = set(runs[0]).intersection(*runs) if len(runs) > 1 else set()
     configs, jobs = _composed(runs, master, loader, parser), {}
     for own in tqdm(runs, "Checking the configs", delay=3, leave=False, disable=None):

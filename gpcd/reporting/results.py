@@ -39,6 +39,7 @@ class _Shape(BaseModel):
     val: dict[str, float] = {}
     selection: dict[str, Any] = {}
     data: dict[str, Any] = {}
+    task: dict[str, Any] = {}
     versions: dict[str, str | None] = {}
 
     @model_validator(mode="after")
@@ -47,7 +48,10 @@ class _Shape(BaseModel):
         if self.kind == "graph":
             needed += ["config.noise.name", "config.method.name"]
         if self.status == FINISHED:
-            needed += ["data.digest"] + ["selection.criterion"] * (self.kind == "graph")
+            needed += [
+                "data.digest",
+                "selection.criterion" if self.kind == "graph" else "task.split",
+            ]
         present = dict(leaves(self.model_dump()))
         if missing := [key for key in needed if present.get(key) is None]:
             raise ValueError(f"it has no {missing[0]}")

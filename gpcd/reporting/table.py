@@ -27,8 +27,8 @@ class View:
     experiment: str | None = None
     split: Literal["test", "val"] = "test"
     metric: Metric = "accuracy"
-    rows: Sequence[str] = field(default_factory=tuple)
-    choose: Sequence[str] = field(default_factory=tuple)
+    rows: list[str] = field(default_factory=list)
+    choose: list[str] = field(default_factory=list)
     against: str | None = None
     paper: bool = True
 

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from command_line import command, refusal
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builders import EASY
+from gpcd.cli import COMMANDS
+from gpcd.commands.launch import quote_path
+
+QUICK = (*EASY, "encoder.widths=[8,8]", "trainer.epochs=1")
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+
+def test_help_lists_the_commands(capsys):
+    assert command("--help") == 0
+    assert set(COMMANDS) <= set(capsys.readouterr().out.split())
+    assert "there is no command trian" in refusal("trian")
+
+
+@pytest.mark.parametrize(("name", "word"), [("train", "dry_run"), ("table", "choose=")])
+def test_a_command_has_help(capsys, name, word):
+    assert command(name, "--help") == 0
+    assert word in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("method=gcpd", "gpcd_no_aux"),
+        ("trainer.epoch=3", "trainer.epoch"),
+        ("+trainer.lrr=1", "Did you mean trainer.lr?"),
+        ("trainer.lr=abc", "trainer.lr='abc' is not valid"),
+        ("seed=0,1", "--multirun"),
+        ("seed", "seed"),
+        ("seed=${nothing}", "Cannot resolve seed"),
+        ("device=tpu", "Use auto, cpu, cuda"),
+    ],
+)
+def test_a_mistake_gives_one_message(tmp_path, mistake, message):
+    assert message in refusal("train", *QUICK, f"runs={tmp_path}", mistake)
+
+
+def test_a_script_fails_without_a_traceback_and_leaves_no_files(tmp_path):
+    script = [sys.executable, SCRIPTS / "table.py", "runs=nowhere"]
+    done = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: There is no nowhere.")
+    assert done.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_odd_path_works_and_another_config_does_not_overwrite_it(tmp_path, capsys):
+    out = tmp_path / "lr=0.1 (größer), it's 图"
+    assert command("train", *QUICK, f"out={out}") == 0
+    before = (out / "result.json").read_bytes()
+    assert "seed was 0, is 1" in refusal("train", *QUICK, f"out={out}", "seed=1")
+    assert (out / "result.json").read_bytes() == before
+    assert command("table", f"runs={out}") == 0
+    assert "| gpcd" in capsys.readouterr().out
+
+
+@given(st.text("a é=(),'\"\\ [{:#", max_size=8))
+def test_a_quoted_path_parses_as_itself(tail):
+    path = f"/{tail}"
+    assert OverridesParser.create().parse_override(quote_path(f"out={path}")).value() == path

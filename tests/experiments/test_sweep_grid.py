@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import pytest
+import yaml
+from command_line import command, refusal
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+import gpcd.configs
+from builders import config_of
+from gpcd.errors import UserError
+from gpcd.experiments.config import flatten
+from gpcd.experiments.graph import plan_run
+from gpcd.experiments.sweep_grid import Grid, axes_of, expand
+from gpcd.reporting.table_paper import COLUMNS, paper_column
+
+CONFIGS = Path(gpcd.configs.__file__).parent
+
+
+def grid_of(experiment):
+    return Grid(**yaml.safe_load((CONFIGS / f"experiment/{experiment}.yaml").read_text())["sweep"])
+
+
+def jobs_of(experiment, *given):
+    parser = OverridesParser.create()
+    jobs = expand(grid_of(experiment), axes_of(given, parser), parser)
+    return [dict(override.split("=") for override in job) for job in jobs]
+
+
+@pytest.mark.parametrize("table", ["table1", "table2"])
+def test_a_table_sweeps_the_papers_columns_in_the_papers_protocol(table):
+    jobs = jobs_of(table, "method=gpcd", "seed=0")
+    configs = [plan_run(config_of(*map("=".join, job.items()))).config for job in jobs]
+    columns = [column for column in COLUMNS if column.table == table]
+    assert [paper_column(flatten(config)) for config in configs] == columns
+    assert [config["dataset"]["features"] for config in configs] == [c.features for c in columns]
+
+    methods = {job["method"] for job in jobs_of(table)}
+    assert methods > {*columns[0].figures, "supervised"}
+    assert methods <= {path.stem for path in CONFIGS.glob("method/*.yaml")}
+
+
+def test_one_seed_runs_everywhere_before_the_next():
+    seeds = [job["seed"] for job in jobs_of("table1", "method=cc,gpcd", "seed=7,3")]
+    assert seeds == ["7"] * 14 + ["3"] * 14
+
+
+def test_the_command_line_limits_a_table_and_changes_its_columns():
+    given = ("method=cc", "seed=4", "column=collab", "dataset.features=structural")
+    assert jobs_of("table1", *given) == [
+        {"seed": "4", "method": "cc", "dataset": "collab", "noise": "random"}
+        | {"dataset.features": "structural"}
+    ]
+
+
+def test_a_columns_own_value_picks_that_column():
+    jobs = jobs_of("table2", "method=cc", "seed=0", "dataset=collab,graph_sst5", "noise.rho=0.7")
+    assert [(job["dataset"], job.get("dataset.features")) for job in jobs] == [
+        ("graph_sst5", None),
+        ("collab", "random"),
+    ]
+    with pytest.raises(UserError, match="No column"):
+        jobs_of("table1", "column=twitter", "dataset=collab")
+    with pytest.raises(UserError, match="no column twiter"):
+        jobs_of("table1", "column=twiter")
+
+
+def test_figure_11_varies_one_setting_at_a_time_and_runs_the_defaults_once(tmp_path, capsys):
+    arguments = ("experiment=figure11", "seed=0,1", "dry_run=true", f"runs={tmp_path}")
+    assert command("train", "-m", *arguments) == 0
+    first, *lines = capsys.readouterr().out.splitlines()
+    assert first == "24 runs: 0 finished, 24 left."
+    assert all(("power" in line) != ("pretrain_epochs" in line) for line in lines)
+
+
+def test_a_table_needs_the_sweep_flag():
+    assert "Add -m" in refusal("train", "experiment=table1")
+    assert "Add -m" in refusal("train", "dry_run=true")
