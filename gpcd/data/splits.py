@@ -1,10 +1,15 @@
 """Dividing graphs between training, validation and test."""
 
+from typing import Annotated
+
 import torch
+from annotated_types import Ge, Lt
 from torch import Tensor
 
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
 from gpcd.errors import UserError
+
+HeldOut = Annotated[float, Ge(0), Lt(1)]
 
 
 def split_graphs(

@@ -1,18 +1,23 @@
 """One run of train.py: config in, record out."""
 
+import sys
 import time
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from gpcd.data.audit import audit
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.devices import describe_device, resolve_device
 from gpcd.errors import UserError
 from gpcd.experiments.graph_config import check_config, design_of, identity_of
 from gpcd.experiments.graph_data import RunData, prepare, require_truth, true_candidates
 from gpcd.experiments.graph_outputs import write_outputs
+from gpcd.experiments.pruning import pruned
 from gpcd.experiments.runs import Run, derived_folder, pin_data
 from gpcd.fitting import Fitted, Problem, checked_knowledge, fit
 from gpcd.groups import Config
@@ -38,7 +43,15 @@ def _train(config: Config, folder: Path) -> Record:
     data = prepare(config, device)
     described, dataset = data.describe(), data.dataset
     problem = _problem(config, data)
+    if config["oracle"] == "prune":
+        problem = replace(problem, graphs=pruned(data, config["seed"], device))
     pin_data(folder, described["digest"])
+    findings = audit(dataset, data.candidates, data.splits)
+    if trainer.progress:
+        sizes = ", ".join(f"{count} {name}" for name, count in described["splits"].items() if count)
+        print(f"{len(dataset)} graphs ({sizes}), {dataset.num_classes} classes", file=sys.stderr)
+    for warning in findings["warnings"]:
+        warnings.warn(warning, stacklevel=1)
     preparation = time.perf_counter() - started
 
     watch_y = dataset.y[data.splits == TRAIN] if config["oracle"] == "curves" else None
@@ -54,6 +67,7 @@ def _train(config: Config, folder: Path) -> Record:
         "seconds": max(time.perf_counter() - started, preparation + trained),
         "selection": {"criterion": result.criterion, "epoch": result.best_epoch},
         "data": described,
+        "audit": findings,
         "report": result.report,
         "history": result.history,
         "machine": describe_device(device),

@@ -1,19 +1,17 @@
 """The schema of train.py's config, and the part of it that decides a run's result."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
-
-from annotated_types import Ge, Lt
+from typing import Any, Literal
 
 from gpcd.data.features import FeatureKind
+from gpcd.data.fingerprint import fingerprint
 from gpcd.data.noise import SUPPLIED
+from gpcd.data.splits import HeldOut
 from gpcd.design import Design
 from gpcd.errors import UserError
 from gpcd.groups import Config, check_group, target_of, without_defaults
 from gpcd.settings import Count, Natural, Positive, Share, check_settings, defaults_of
 from gpcd.training import Trainer
-
-HeldOut = Annotated[float, Ge(0), Lt(1)]
 
 
 @dataclass
@@ -100,4 +98,6 @@ def identity_of(config: Config) -> Config:
         ("knowledge", KnowledgeConfig),
     ):
         identity[key] = without_defaults(identity[key], schema)
+    if path := config["dataset"].get("path"):
+        identity["content of the files"] = fingerprint(path)
     return without_defaults(identity, TrainConfig)

@@ -123,6 +123,14 @@ class PackedGraphs:
             None if self.weight is None else self.weight[edges],
         )
 
+    def keep_nodes(self, keep: Tensor) -> Self:
+        """A copy with only the nodes marked in `keep` `[N]`, and the edges between them."""
+        edges = self.edge_index()
+        inside = keep[edges].all(0)
+        sizes = torch.bincount(self.graph_of_node[keep], minlength=len(self))
+        weight = None if self.weight is None else self.weight[inside]
+        return self.from_edges(self.x[keep], sizes, (keep.cumsum(0) - 1)[edges[:, inside]], weight)
+
     def slice(self, start: int, stop: int) -> Self:
         """Graphs `start:stop`, without copying features or edges."""
         node_ptr = self.node_ptr[start : stop + 1]

@@ -8,6 +8,7 @@ from gpcd.methods.deer import DEER
 from gpcd.methods.dir import DIR
 from gpcd.methods.disc import DisC
 from gpcd.methods.gpcd import GPCD
+from gpcd.methods.gpcd_plus import GPCDPlus
 from gpcd.methods.html import HTML
 from gpcd.methods.lws import LWS
 from gpcd.methods.ml_pll import MLPLL
@@ -27,6 +28,7 @@ __all__ = [
     "PRODEN",
     "Averaging",
     "DisC",
+    "GPCDPlus",
     "Knowledge",
     "MajorityVote",
     "Method",

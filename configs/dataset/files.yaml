@@ -1,0 +1,19 @@
+# Your own graphs. docs/file-formats.md describes the formats and these settings.
+defaults:
+  - override /method@_global_.method: gpcd_plus
+
+name: files
+_target_: gpcd.data.load_files
+path: ???
+classes: null
+directed: false
+repeated_edges: merge
+categorical: null
+ignore: null
+decimal: auto
+parser: en_core_web_sm
+embedder: google-bert/bert-base-uncased
+features: auto
+random_width: 32
+standardise: null
+suggested: {lr: auto, epochs: 50}

@@ -1,0 +1,257 @@
+"""Partial-label graph classification with scikit-learn's conventions, and no Hydra."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+import yaml
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from gpcd.data.audit import audit
+from gpcd.data.dataset import TRAIN, VAL, GraphDataset, unknown_labels
+from gpcd.data.features import FeatureKind, Features
+from gpcd.data.splits import HeldOut, split_graphs
+from gpcd.design import Design
+from gpcd.devices import resolve_device
+from gpcd.errors import UserError
+from gpcd.fitting import Problem, checked_knowledge, fit
+from gpcd.graphs import PackedGraphs
+from gpcd.graphs.batch import Pooling
+from gpcd.groups import Config
+from gpcd.metrics import vote_share
+from gpcd.model import Model
+from gpcd.seeding import generator
+from gpcd.settings import Count, Natural, check_settings
+from gpcd.storage import read_tensors
+from gpcd.training import Trainer
+from gpcd.training.selection import Selection
+
+
+class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
+    """Learns from PyG graphs that have `candidates` of shape `[1, D]`, a count per class.
+
+    `Data.y` is never read. The defaults are those of `method=gpcd_plus` on the command line.
+
+    Args:
+        method: A method's name, or a subclass of `gpcd.methods.Method`.
+        method_settings: Its settings, where they differ from the defaults.
+        encoder: `arma`, `gin`, `gcn`, `sage`, or an encoder's class; see `gpcd.nn`.
+        encoder_settings: Likewise.
+        classes: The D class names. By default classes count from 0.
+        features: Whether to add structural features to the given ones; see `Features.fit`.
+        validation_share: Of the labelled graphs, held out to select the epoch.
+        prior: Side knowledge: each class's share of the true labels.
+        noise_matrix: Side knowledge: row y says how often each class is a candidate if y is true.
+
+    The other arguments are those of `gpcd.training.Trainer`.
+
+    Attributes:
+        classes_: The classes, in the order of the columns of `predict_proba`.
+        model_: The trained `gpcd.model.Model`.
+        result_: How training went; the fields of `gpcd.training.Result`.
+        audit_: What was noticed in the data before training.
+    """
+
+    def __init__(
+        self,
+        method: str | type = "gpcd_plus",
+        *,
+        method_settings: Mapping[str, Any] | None = None,
+        encoder: str | type = "arma",
+        encoder_settings: Mapping[str, Any] | None = None,
+        classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
+        features: FeatureKind = "auto",
+        readout: Sequence[Pooling] = ("mean", "max"),
+        epochs: Count = 200,
+        lr: float | Literal["auto"] = "auto",
+        batch_size: Count = 32,
+        average: float = 0.998,
+        patience: Count | Literal["auto"] | None = "auto",
+        selection: Selection = "auto",
+        validation_share: HeldOut = 0.1,
+        prior: Any = None,
+        noise_matrix: Any = None,
+        random_state: Natural | None = 0,
+        device: str | torch.device = "auto",
+        progress: bool = False,
+    ) -> None:
+        self.method, self.method_settings = method, method_settings
+        self.encoder, self.encoder_settings = encoder, encoder_settings
+        self.classes, self.features, self.readout = classes, features, readout
+        self.epochs, self.lr, self.batch_size = epochs, lr, batch_size
+        self.average, self.patience, self.selection = average, patience, selection
+        self.validation_share, self.prior, self.noise_matrix = validation_share, prior, noise_matrix
+        self.random_state, self.device, self.progress = random_state, device, progress
+
+    def fit(
+        self, graphs: Sequence[Any], y: object = None, *, true_labels: Sequence[Any] | None = None
+    ) -> Self:
+        """Train on the graphs that have candidates.
+
+        Args:
+            y: Ignored. It is there for scikit-learn's tools, which pass true labels for scoring.
+            true_labels: Side knowledge: for each graph its true class, or None.
+        """
+        check_settings(PartialLabelClassifier, self.get_params())
+        design, trainer = self._design(), self._trainer()
+        seed = int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
+        dataset, classes = self._dataset(list(graphs), true_labels)
+        assert dataset.candidates is not None
+        splits = split_graphs(dataset, generator(seed, "split"), self.validation_share, 0)
+        findings = audit(dataset, dataset.candidates, splits)
+        for warning in findings["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+
+        train = (splits == TRAIN).nonzero().flatten()
+        stated = self.prior, self.noise_matrix, None if true_labels is None else dataset.y[train]
+        if not design.method_class.uses_knowledge and any(part is not None for part in stated):
+            raise UserError(f"{design.method['name']} cannot use side knowledge. Use gpcd_plus.")
+        knowledge = checked_knowledge(dataset.class_names, *stated)
+        features, ready = Features.fit(dataset.graphs, train, self.features)
+        problem = Problem(ready, dataset.candidates, splits, dataset.y[splits == VAL], knowledge)
+        method, result, _ = fit(problem, design, trainer, seed, resolve_device(self.device))
+        self.model_ = Model(method, design, features, dataset.class_names, dataset.reader)
+        self.classes_, self.result_, self.audit_ = classes, asdict(result), findings
+        return self
+
+    def predict_proba(self, graphs: Sequence[Any]) -> NDArray[np.float32]:
+        """`[G, D]`, from the graphs alone."""
+        return self._logits(graphs).softmax(1).numpy()
+
+    def predict(self, graphs: Sequence[Any]) -> NDArray[Any]:
+        """Each graph's likeliest class, `[G]`."""
+        likeliest = self.predict_proba(graphs).argmax(1)
+        return self.classes_[likeliest]
+
+    def resolve_proba(self, graphs: Sequence[Any]) -> NDArray[np.float32]:
+        """`[G, D]`, from each graph together with its candidates, where it has any."""
+        logits, device = self._logits(graphs), self.model_.device
+        candidates = _candidates(graphs, len(self.classes_))
+        return self.model_.method.resolve(logits.to(device), candidates.to(device)).cpu().numpy()
+
+    def resolve(self, graphs: Sequence[Any]) -> NDArray[Any]:
+        """The likeliest true label of each graph, given its candidates, `[G]`."""
+        likeliest = self.resolve_proba(graphs).argmax(1)
+        return self.classes_[likeliest]
+
+    def score(self, graphs: Sequence[Any], y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy against `y`. Without `y`, the predicted class's mean share of the votes."""
+        if y is not None:
+            return float(super().score(graphs, y, sample_weight))
+        logits, candidates = self._logits(graphs), _candidates(graphs, len(self.classes_))
+        labelled = candidates.sum(1) > 0
+        if not labelled.any():
+            raise UserError("There is nothing to score against. Pass y, or graphs with candidates.")
+        return vote_share(logits[labelled], candidates[labelled])
+
+    def save(self, path: str | Path) -> None:
+        """Write one file of tensors and plain values."""
+        check_is_fitted(self)
+        settings = self.get_params() | {"device": "auto"}
+        own = {"settings": settings, "classes": self.classes_, "result": self.result_}
+        self.model_.save(path, classifier=_plain(own | {"audit": self.audit_}))
+
+    @classmethod
+    def load(cls, path: str | Path, device: str = "auto") -> Self:
+        """Load what `save` wrote, or the model in a run's folder."""
+        model, path = Model.load(path, device), Path(path).expanduser()
+        stored = read_tensors(path).get("classifier") if path.is_file() else None
+        if stored is None:
+            groups = {key: getattr(model.design, key) for key in ("method", "encoder")}
+            settings = {key: group["_target_"] for key, group in groups.items()}
+            for key, group in groups.items():
+                own = {k: v for k, v in group.items() if k not in ("name", "_target_")}
+                settings[f"{key}_settings"] = own
+            settings |= {"readout": model.design.readout, "classes": model.class_names}
+            stored = {"settings": settings, "classes": model.class_names}
+        loaded = cls(**stored["settings"] | {"device": device})
+        loaded.model_, loaded.classes_ = model, np.asarray(stored["classes"])
+        loaded.result_, loaded.audit_ = stored.get("result", {}), stored.get("audit", {})
+        return loaded
+
+    def _logits(self, graphs: Sequence[Any]) -> Tensor:
+        check_is_fitted(self)
+        return self.model_.logits(PackedGraphs.from_data(graphs))
+
+    def _design(self) -> Design:
+        method = _group("method", self.method) | _plain(dict(self.method_settings or {}))
+        encoder = _group("encoder", self.encoder) | _plain(dict(self.encoder_settings or {}))
+        design = Design.checked(method, encoder, list(self.readout))
+        if design.method_class.needs_true_labels:
+            raise UserError("To train on true labels, give them as the only candidates.")
+        return design
+
+    def _trainer(self) -> Trainer:
+        keys = "epochs", "lr", "batch_size", "average", "patience", "selection", "progress"
+        return Trainer(**{key: _plain(getattr(self, key)) for key in keys})
+
+    def _dataset(
+        self, graphs: list[Any], true_labels: Sequence[Any] | None
+    ) -> tuple[GraphDataset, NDArray[Any]]:
+        packed = PackedGraphs.from_data(graphs)
+        candidates = _candidates(graphs, None if self.classes is None else len(self.classes))
+        classes = _plain(list(range(candidates.size(1))) if self.classes is None else self.classes)
+        if len(set(classes)) < max(2, len(classes)):
+            raise UserError(f"There must be two or more classes, all different; got {classes}.")
+        y = unknown_labels(len(graphs))
+        if true_labels is not None:
+            labels = _plain(true_labels)
+            if strays := [label for label in labels if label is not None and label not in classes]:
+                raise UserError(f"The true label {strays[0]!r} is not None or one of {classes}.")
+            y = torch.tensor([-1 if label is None else classes.index(label) for label in labels])
+        reader = {"kind": "numeric", "width": packed.x.size(1)}
+        dataset = GraphDataset(packed, list(map(str, classes)), y, candidates, reader=reader)
+        return dataset, np.asarray(classes)
+
+
+def _candidates(graphs: Sequence[Any], classes: int | None) -> Tensor:
+    """`[G, D]`, with zeros for a graph that has none."""
+    given = {
+        i: g.candidates for i, g in enumerate(graphs) if getattr(g, "candidates", None) is not None
+    }
+    rows = {i: torch.as_tensor(value).detach().cpu().float() for i, value in given.items()}
+    if classes is None and not rows:
+        raise UserError("No graph has `candidates`. Give each a [1, classes] tensor of votes.")
+    votes = torch.zeros(len(graphs), classes or next(iter(rows.values())).numel())
+    for position, row in rows.items():
+        if row.squeeze().shape != votes.shape[1:] or not (row.isfinite() & (row >= 0)).all():
+            raise UserError(
+                f"Graph {position} has candidates={row.tolist()}. It needs a count of votes for "
+                f"each of the {votes.size(1)} classes (two or more), in the shape [1, classes]."
+            )
+        votes[position] = row.flatten()
+    return votes
+
+
+def _group(key: str, choice: str | type) -> Config:
+    """The group for a class, its dotted path, or the name of one of the package's configs."""
+    choice = _plain(choice)
+    assert isinstance(choice, str)
+    if "." in choice:
+        return {"_target_": choice}
+    folder = files("gpcd.configs") / key
+    known = sorted(file.name.removesuffix(".yaml") for file in folder.iterdir())
+    if choice not in known:
+        raise UserError(f"{key}={choice!r} is not known. Choose from {', '.join(known)}.")
+    own = yaml.safe_load((folder / f"{choice}.yaml").read_text(encoding="utf-8"))
+    parents = [_group(key, name) for name in own.pop("defaults", []) if name in known]
+    return {k: v for part in (*parents, own) for k, v in part.items()}
+
+
+def _plain(value: Any) -> Any:
+    """Arrays as lists, and classes as their dotted paths."""
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__}"
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

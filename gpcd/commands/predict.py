@@ -1,0 +1,56 @@
+"""Label new graphs with a finished run."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from gpcd.commands.launch import launch
+from gpcd.errors import UserError
+from gpcd.experiments.config import to_plain
+from gpcd.settings import check_settings
+
+
+def predict(
+    run: str,
+    input: str,  # noqa: A002
+    out: str,
+    device: str = "auto",
+    parser: str | None = None,
+    embedder: str | None = None,
+) -> None:
+    """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read."""
+    from gpcd.data import read_new_graphs
+    from gpcd.model import Model
+    from gpcd.spreadsheet import write_labels
+
+    target = Path(out).expanduser()
+    _check_target(target)
+    model = Model.load(run, device)
+    moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
+    dataset = read_new_graphs(input, model.reader | moved)
+    probabilities = model.logits(dataset.graphs).softmax(1)
+    try:
+        write_labels(target, dataset.graph_ids, model.class_names, probabilities)
+    except OSError as error:
+        raise UserError(f"Cannot write {target} ({error}). Set another `out`.") from None
+    print(f"Labelled {len(dataset)} graphs in {target}")
+
+
+def _check_target(target: Path) -> None:
+    """Earlier predictions may be replaced, but no other file."""
+    if target.is_dir():
+        raise UserError(
+            f"out={target} is a folder. Name a file, such as {target / 'predicted.csv'}."
+        )
+    if target.is_file() and target.stat().st_size:
+        with target.open("rb") as file:
+            if file.readline(100).strip() != b"graph,label,confidence":
+                raise UserError(f"{target} exists and holds no predictions. Set another `out`.")
+
+
+def _task(config: DictConfig) -> None:
+    predict(**check_settings(predict, to_plain(config)))
+
+
+def main() -> None:
+    launch(_task, "predict")

@@ -1,0 +1,189 @@
+"""P(candidates | true class), fitted to the training candidates and to declared side knowledge.
+
+The model is fitted before training and never from the network's output, because a model
+learned along with the network drifts towards whatever the network already believes.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+from scipy.stats import chi2
+from torch import Tensor
+
+from gpcd.losses import candidate_weights, flip_log_likelihood, vote_log_likelihood
+
+_ITERATIONS = 200
+_LARGEST_OFFSET = 4.0
+_LEVEL = 1e-3  # of the tests of uniform noise
+_ANCHORS_PER_CLASS = 5  # at which the likelihood and the plain average weigh the same
+_EXPLAINED_AWAY = 0.2  # of a class's share of the candidates
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """One of three forms, for D classes.
+
+    Attributes:
+        form: `offsets`: `log P(S | y)` is `table[y]` for y in S; all zeros is CC.
+            `votes`: each vote is drawn from the row `table[y]`.
+            `flips`: class c joins S with probability `table[y, c]`.
+        table: `[D]` or `[D, D]`.
+        basis: What it was fitted to, in words.
+        shares: The class shares that it implies, `[D]`, where known.
+        averaging: The weight that the plain average over candidates should have beside the
+            likelihood: 0 if the data identify the model, and 1 if they do not at all.
+        warning: What the user should know, if anything.
+    """
+
+    form: Literal["offsets", "votes", "flips"]
+    table: Tensor
+    basis: str
+    shares: Tensor | None = None
+    averaging: float = 0.0
+    warning: str | None = None
+
+    def log_likelihood(self, candidates: Tensor) -> Tensor:
+        """`log P(S | y)` up to a constant per graph, `[B, D]`."""
+        table = self.table.to(candidates.device, torch.float32)
+        if self.form == "offsets":
+            return torch.where(candidates > 0, table, -torch.inf)
+        formula = vote_log_likelihood if self.form == "votes" else flip_log_likelihood
+        return formula(candidates, table)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "form": self.form,
+            "basis": self.basis,
+            "table": self.table.tolist(),
+            "class_shares": None if self.shares is None else self.shares.tolist(),
+            "averaging": self.averaging,
+            "warning": self.warning,
+        }
+
+
+def fit_noise_model(
+    candidates: Tensor,
+    prior: Tensor | None = None,
+    true_labels: Tensor | None = None,
+    noise_matrix: Tensor | None = None,
+) -> NoiseModel:
+    """The noise model for training `candidates` `[n, D]`; the rest is as in `Knowledge`."""
+    counts = candidates.double()
+    known = torch.zeros_like(counts)
+    if true_labels is not None:
+        known = (true_labels[:, None] == torch.arange(counts.size(1))).double()
+    if noise_matrix is not None:
+        flips = bool((noise_matrix.diag() == 1).all())
+        return NoiseModel("flips" if flips else "votes", noise_matrix, "the stated noise matrix")
+    if (counts > 1).any():
+        return _fit_votes(counts, known, None if prior is None else prior.double())
+    sets = (counts > 0).double()
+    if prior is not None:
+        return _fit_offsets(sets, prior.double(), "the stated prior")
+    return _fit_unaided(sets, known)
+
+
+def _fit_votes(counts: Tensor, known: Tensor, prior: Tensor | None) -> NoiseModel:
+    """Dawid and Skene's EM, with one confusion matrix for all annotators.
+
+    Ten imagined votes a class, three quarters of them right, keep rare classes sane.
+    """
+    classes = counts.size(1)
+    imagined = 10 * (0.25 / (classes - 1) * (1 - torch.eye(classes)) + 0.75 * torch.eye(classes))
+    revealed, posterior = known.sum(1, keepdim=True) > 0, candidate_weights(counts)
+    for _ in range(_ITERATIONS):
+        posterior = torch.where(revealed, known, posterior)
+        shares = _normalised(posterior.sum(0) + 1) if prior is None else prior
+        confusion = _normalised(posterior.T @ counts + imagined)
+        posterior = (shares.log() + counts @ confusion.log().T).softmax(1)
+    helps = [", the stated prior"] * (prior is not None) + [", true labels"] * bool(known.any())
+    return NoiseModel("votes", confusion, "the agreement of votes" + "".join(helps), shares)
+
+
+def _fit_offsets(sets: Tensor, prior: Tensor, basis: str, averaging: float = 0.0) -> NoiseModel:
+    """The offsets b for which the posteriors `∝ s_y π_y exp(b_y)` average to the prior π."""
+    offsets = torch.zeros_like(prior)
+    for _ in range(_ITERATIONS):
+        reached = _normalised(sets * prior * offsets.exp()).mean(0)
+        offsets += prior.log() - reached.clamp_min(1e-12).log()
+        offsets = (offsets - offsets @ prior).clamp(-_LARGEST_OFFSET, _LARGEST_OFFSET)
+    warning = None
+    if (reached - prior).abs().max() > 0.05:
+        warning = (
+            f"The candidates cannot be reconciled with the class shares from {basis}: the nearest "
+            f"are {[round(share, 2) for share in reached.tolist()]}. Check the order of the classes."
+        )
+    return NoiseModel("offsets", offsets, basis, prior, averaging, warning)
+
+
+def _fit_unaided(sets: Tensor, known: Tensor) -> NoiseModel:
+    """Uniform noise if the data allow it. Otherwise the class shares come from anchor graphs.
+
+    Anchors are graphs whose class is certain: those with one candidate, and those with a revealed
+    label. They are a fair sample if the chance of being one is the same for every class.
+    """
+    classes, average = sets.size(1), candidate_weights(sets).mean(0)
+    singles = sets * (sets.sum(1, keepdim=True) == 1)
+    anchors = torch.where(known.sum(1, keepdim=True) > 0, known, singles).sum(0)
+    shares, count = _uniform_shares(sets), float(anchors.sum())
+    doubt = _doubt_about_uniform_noise(sets, shares, anchors, average)
+    if doubt is None:
+        return NoiseModel("offsets", torch.zeros(classes), "uniform noise", shares)
+
+    needed = _ANCHORS_PER_CLASS * classes
+    prior = _normalised(anchors + needed * average + 1e-6)
+    model = _fit_offsets(sets, prior, f"{count:.0f} anchor graphs", needed / (needed + count))
+    if count >= 2 * needed:
+        return model
+    return replace(
+        model,
+        warning=f"The candidates do not identify how false labels arise: {doubt}, and only "
+        f"{count:.0f} graphs have a certain class. Training leans on the plain average over "
+        "candidates. Stating knowledge.prior or knowledge.true_labels would help.",
+    )
+
+
+def _uniform_shares(sets: Tensor) -> Tensor:
+    """The likeliest class shares if all false labels are equally likely to join, by EM."""
+    shares = candidate_weights(sets).mean(0)
+    for _ in range(_ITERATIONS):
+        shares = _normalised(sets * shares).mean(0)
+    return shares
+
+
+def _doubt_about_uniform_noise(
+    sets: Tensor, shares: Tensor, anchors: Tensor, average: Tensor
+) -> str | None:
+    """The evidence against uniform noise, in words, if there is any."""
+    classes, count = len(shares), float(anchors.sum())
+    if _misfit(anchors, count * shares):
+        return "the graphs with a certain class have other class shares than uniform noise implies"
+    if classes > 2:
+        pairs = torch.triu_indices(classes, classes, 1).unbind()
+        if _misfit((sets.T @ sets)[pairs], _expected_pairs(sets.sum(1), shares)[pairs]):
+            return "some classes occur together more often than uniform noise explains"
+    # How far sampling alone moves a share: a class is told from noise by the sets that lack it.
+    lacking = 1 - float(sets.sum(1).mean() - 1) / (classes - 1)
+    slack = 2 * (sets.mean(0) / len(sets)).sqrt() / max(lacking, 1e-6)
+    if count < _ANCHORS_PER_CLASS * classes and (shares + slack < _EXPLAINED_AWAY * average).any():
+        return "a common candidate is either a very rare class or always beside a favoured one"
+    return None
+
+
+def _expected_pairs(sizes: Tensor, shares: Tensor) -> Tensor:
+    """How many sets of these sizes hold both a and b under uniform noise, `[D, D]`."""
+    classes, either = len(shares), shares[:, None] + shares
+    one_false = (sizes - 1).sum() / (classes - 1)
+    two_false = ((sizes - 1) * (sizes - 2)).sum() / ((classes - 1) * (classes - 2))
+    return either * one_false + (1 - either) * two_false
+
+
+def _misfit(observed: Tensor, expected: Tensor) -> bool:
+    """Pearson's test. The 1 added to each expected count keeps sparse cells from deciding it."""
+    statistic = float(((observed - expected) ** 2 / (expected + 1)).sum())
+    return bool(chi2.sf(statistic, len(observed)) < _LEVEL)
+
+
+def _normalised(values: Tensor) -> Tensor:
+    return values / values.sum(-1, keepdim=True).clamp_min(1e-300)
