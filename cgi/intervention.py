@@ -39,21 +39,9 @@ class Evidence:
         `samples` yields the predictions under edge dropping, and is read one at a time.
         Without any, the causal uncertainty is 0.
         """
-        original = probabilities(original)
-        isolated = probabilities(isolated, original.shape)
-        if _alike(original, isolated):
-            raise CGIError(
-                "Removing the edges changes no prediction, so there is no causal effect. The "
-                "model ignores its edge_index (an MLP, or a graph that it stored or cached "
-                "itself), or the graph has no edges. Pass a model that uses the edges it is given."
-            )
-        mean, squares, count = original.clone(), torch.zeros_like(original), 0
-        for count, output in enumerate(samples, 1):  # Welford's update: memory is free of K
-            sample = probabilities(output, original.shape)
-            step = sample - mean
-            mean = sample.clone() if count == 1 else mean.add_(step, alpha=1 / count)
-            squares.addcmul_(step, sample - mean)
-        return cls(original, isolated, mean, squares.clamp_(min=0) / max(count, 1))
+        return _summarise(
+            probabilities(original), probabilities(isolated), map(probabilities, samples)
+        )
 
     @property
     def uncertainty(self) -> Tensor:
@@ -78,7 +66,7 @@ def intervene(
         if _constant(isolated) and not _constant(original):
             isolated = _through_self_loops(model, data, seed, isolated)
         masks = edge_samples(data.edge_index, samples, drop_rate, seed)
-        return Evidence.from_predictions(original, isolated, map(forward, masks))
+        return _summarise(original, isolated, map(forward, masks))
 
 
 def check_sampling(samples: int, drop_rate: float) -> None:
@@ -106,7 +94,7 @@ def edge_samples(edge_index: Tensor, samples: int, drop_rate: float, seed: int) 
         yield (kept.index_select(0, pair_of_edge) | loops).to(edge_index.device)
 
 
-def probabilities(output: Any, shape: torch.Size | None = None) -> Tensor:
+def probabilities(output: Any) -> Tensor:
     """`[N, C]` probabilities from logits, log-probabilities or probabilities.
 
     Rows that are non-negative and sum to 1 are kept. One column is the logit of class 1 of two.
@@ -120,9 +108,8 @@ def probabilities(output: Any, shape: torch.Size | None = None) -> Tensor:
         ) from error
     if scores.dim() == 1 or scores.shape[1:] == (1,):
         scores = torch.nn.functional.pad(scores.reshape(-1, 1), (1, 0))
-    if scores.dim() != 2 or not scores.numel() or (shape is not None and scores.shape != shape):
-        expected = "[nodes, classes]" if shape is None else list(shape)
-        raise CGIError(f"A prediction has shape {list(scores.shape)}, not {expected}.")
+    if scores.dim() != 2 or not scores.numel():
+        raise CGIError(f"A prediction has shape {list(scores.shape)}, not [nodes, classes].")
     if not (scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-2):
         # Along the first axis, softmax is several times faster when the classes are few.
         scores = scores.T.softmax(0).T.contiguous()
@@ -132,6 +119,29 @@ def probabilities(output: Any, shape: torch.Size | None = None) -> Tensor:
             "does not divide by the degree of a node without neighbours."
         )
     return scores
+
+
+def _summarise(original: Tensor, isolated: Tensor, samples: Iterable[Tensor]) -> Evidence:
+    def checked(prediction: Tensor) -> Tensor:
+        if prediction.shape != original.shape:
+            raise CGIError(
+                f"A prediction has shape {list(prediction.shape)}, not {list(original.shape)} "
+                "like the original one."
+            )
+        return prediction
+
+    if _alike(original, checked(isolated)):
+        raise CGIError(
+            "Removing the edges changes no prediction, so there is no causal effect. The model "
+            "ignores its edge_index (an MLP, or a graph that it stored or cached itself), or the "
+            "graph has no edges. Pass a model that uses the edges it is given."
+        )
+    mean, squares, count = original.clone(), torch.zeros_like(original), 0
+    for count, sample in enumerate(samples, 1):  # Welford's update: memory does not grow with K
+        step = checked(sample) - mean
+        mean = sample.clone() if count == 1 else mean.add_(step, alpha=1 / count)
+        squares.addcmul_(step, sample - mean)
+    return Evidence(original, isolated, mean, squares.clamp_(min=0) / max(count, 1))
 
 
 def _repeatable(model: Any, data: Any, seed: int) -> Callable[[Tensor], Tensor]:

@@ -59,12 +59,18 @@ class InputLinear(nn.Module):
 class NodeModel(nn.Module):
     """`(x, edge_index, edge_weight=None) -> logits`, as `propagate(transform(x), adjacency)`.
 
-    Edge weights are constants: no gradient reaches them.
+    Every model starts with dropout and a linear layer of `width` outputs, which exploit sparse
+    features. Edge weights are constants: no gradient reaches them.
     """
+
+    def __init__(self, in_channels: int, width: int, dropout: float, bias: bool = True) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.first = InputLinear(in_channels, width, bias)
 
     def transform(self, x: Features) -> Tensor:
         """Everything that can be computed before the first look at the edges."""
-        raise NotImplementedError
+        return self.first(self.dropout(x))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         """The rest, which ends in logits `[N, C]`."""
@@ -87,13 +93,11 @@ class MLP(NodeModel):
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.first = InputLinear(in_channels, hidden)
+        super().__init__(in_channels, hidden, dropout)
         self.second = nn.Linear(hidden, num_classes)
 
     def transform(self, x: Features) -> Tensor:
-        return self.second(self.dropout(self.first(self.dropout(x)).relu_()))
+        return self.second(self.dropout(super().transform(x).relu_()))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         return h
@@ -149,15 +153,10 @@ class GCN(NodeModel):
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.first = InputLinear(in_channels, hidden, bias=False)
+        super().__init__(in_channels, hidden, dropout, bias=False)
         self.second = nn.Linear(hidden, num_classes, bias=False)
         self.first_bias = nn.Parameter(torch.zeros(hidden))
         self.second_bias = nn.Parameter(torch.zeros(num_classes))
-
-    def transform(self, x: Features) -> Tensor:
-        return self.first(self.dropout(x))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         h = (adjacency.symmetric @ h + self.first_bias).relu()
@@ -170,13 +169,8 @@ class SAGE(NodeModel):
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
     ) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.first = InputLinear(in_channels, 2 * hidden)
+        super().__init__(in_channels, 2 * hidden, dropout)
         self.second = nn.Linear(hidden, 2 * num_classes)
-
-    def transform(self, x: Features) -> Tensor:
-        return self.first(self.dropout(x))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         own, sent = h.chunk(2, dim=1)
@@ -196,15 +190,10 @@ class JKNet(NodeModel):
         dropout: Rate = 0.5,
         layers: Count = 3,
     ) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.first = InputLinear(in_channels, hidden, bias=False)
+        super().__init__(in_channels, hidden, dropout, bias=False)
         self.later = nn.ModuleList(nn.Linear(hidden, hidden, bias=False) for _ in range(layers - 1))
         self.biases = nn.Parameter(torch.zeros(layers, hidden))
         self.head = nn.Linear(layers * hidden, num_classes)
-
-    def transform(self, x: Features) -> Tensor:
-        return self.first(self.dropout(x))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         outputs = [self.dropout((adjacency.symmetric @ h + self.biases[0]).relu())]
@@ -247,15 +236,10 @@ class GAT(NodeModel):
         dropout: Rate = 0.6,
         heads: Count = 8,
     ) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.first = InputLinear(in_channels, heads * hidden, bias=False)
+        super().__init__(in_channels, heads * hidden, dropout, bias=False)
         self.first_attention = Attention(heads, hidden, dropout)
         self.second = nn.Linear(heads * hidden, num_classes, bias=False)
         self.second_attention = Attention(1, num_classes, dropout)
-
-    def transform(self, x: Features) -> Tensor:
-        return self.first(self.dropout(x))
 
     def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         h = functional.elu(self.first_attention(h, adjacency))

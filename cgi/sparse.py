@@ -74,7 +74,7 @@ class SparseMatrix:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad:
-            return _Product.apply(self.pattern, self.values, dense)
+            return _Product.apply(self.pattern, self.values, dense)  # type: ignore[no-untyped-call]
         return self.pattern.multiply(self.values, dense)
 
 
