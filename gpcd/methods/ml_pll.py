@@ -9,11 +9,10 @@ from torch import Tensor, nn
 from gpcd.graphs import GraphBatch, Loader
 from gpcd.losses import candidate_cross_entropy, candidate_weights, proden_weights
 from gpcd.losses.base import log_probabilities
-from gpcd.losses.baselines import leaders
 from gpcd.losses.contrastive import similarities, unit
 from gpcd.losses.likelihood import log_of
 from gpcd.methods.base import Method, Task
-from gpcd.methods.parts.prototypes import Prototypes, best_candidate
+from gpcd.methods.parts.prototypes import Prototypes
 from gpcd.methods.parts.schedule import opening_epochs
 from gpcd.settings import NonNegative, Positive, Share
 
@@ -74,8 +73,8 @@ class MLPLL(Method):
             joint = proden_weights(torch.logaddexp(log_p, log_r), inside)
             targets = joint.lerp(targets, self.target_momentum)
             self.targets[batch.sample_id] = targets
-        # Targets start out tied, and a plain argmax would never choose the last class.
-        self.prototypes.update(directions, best_candidate(log_p, leaders(targets)))
+        # With argmax w in place of w, a class that the young classifier shuns gets no prototype.
+        self.prototypes.update(directions, targets)
         transformed = set_cross_entropy(log_p.exp(), self.transformation(), inside)
         return {
             "ce": candidate_cross_entropy(log_p, targets),

@@ -26,11 +26,13 @@ class Prototypes(nn.Module):
 
         Args:
             rows: z, `[B, width]`.
-            members: `[B, D]`, bool; each row's class, if it has one.
+            members: `[B, D]`; each row's class as a mask, or its share s in each class, which
+                takes the decay `m^s`.
         """
+        members = members.float()
         counts = members.sum(0)
         later = counts - members.cumsum(0)
-        shares = members * (1 - self.momentum) * self.momentum**later
+        shares = (1 - self.momentum**members) * self.momentum**later
         kept = self.momentum ** counts[:, None] * self.centres
         self.centres = unit(kept + similarities(shares.T, rows.T))  # backward may need the old one
 
