@@ -1,14 +1,13 @@
 """A short look at the labels and splits before training. It reads no true label."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gpcd.data.categories import some
+from gpcd.data.categories import groups, similar_names, some
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
 from gpcd.data.duplicates import graph_hashes
 
@@ -43,18 +42,11 @@ def audit(dataset: GraphDataset, candidates: Tensor, splits: Tensor) -> dict[str
         "uninformative_sets": int((votes == votes[:, :1]).all(1).sum()),
         "sets_per_class": dict(zip(names, support, strict=True)),
         "rare_classes": [name for name, n in zip(names, support, strict=True) if n < _RARE_BELOW],
-        "inseparable_classes": _groups((votes[:, i].numpy().tobytes(), names[i]) for i in present),
-        "similar_names": _groups((" ".join(name.casefold().split()), name) for name in names),
+        "inseparable_classes": groups((votes[:, i].numpy().tobytes(), names[i]) for i in present),
+        "similar_names": similar_names(names),
         "duplicates": _duplicates(dataset, splits),
     }
     return {**report, "warnings": [*dataset.source.get("notes", []), *_warnings(report)]}
-
-
-def _groups(keyed: Iterable[tuple[Hashable, str]]) -> list[list[str]]:
-    groups = defaultdict(list)
-    for key, name in keyed:
-        groups[key].append(name)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _duplicates(dataset: GraphDataset, splits: Tensor) -> dict[str, Any]:
@@ -91,7 +83,7 @@ def _warnings(report: dict[str, Any]) -> Iterator[str]:
     if sets and (rare := report["rare_classes"]):
         yield f"Fewer than {_RARE_BELOW} training graphs have these candidates: {some(rare)}."
     for group in report["similar_names"]:
-        yield f"The classes {some(group)} differ only in case or spaces, and count as different."
+        yield f"The classes {some(group)} are spelt almost alike, but count as different."
     if duplicates["examples"]:
         copy, original = duplicates["examples"][0]
         yield (

@@ -1,7 +1,9 @@
 """Ids, classes and categorical features, which are all text."""
 
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,23 @@ def set_one_hot(x: NDArray[np.float32], start: int, codes: NDArray[Any]) -> None
     """Set `x[row, start + code]`. A row whose code is -1 stays zero."""
     rows = np.flatnonzero(codes >= 0)
     x[rows, start + codes[rows]] = 1
+
+
+def groups(keyed: Iterable[tuple[Hashable, str]]) -> list[list[str]]:
+    """The names that share their key with another."""
+    by_key = defaultdict(list)
+    for key, name in keyed:
+        by_key[key].append(name)
+    return [group for group in by_key.values() if len(group) > 1]
+
+
+def similar_names(names: Iterable[str]) -> list[list[str]]:
+    """Groups of names that differ only in case, spaces, character width or a final full stop."""
+
+    def key(name: str) -> str:
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+
+    return groups((key(name), name) for name in names)
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

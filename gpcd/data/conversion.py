@@ -95,14 +95,16 @@ def _features(
             )
     parts = [np.empty((len(graph), 0), np.float32)]
     for name in names:
-        rows = [_numbers(about.get(name)) for about in attributes]
-        for node, row in zip(graph, rows, strict=True):
-            if row is None or not np.isfinite(row).all() or row.size != np.size(rows[0]):
+        rows: list[NDArray[np.float32]] = []
+        for node, value in graph.nodes(data=name):
+            row = _numbers(value)
+            if row is None or not np.isfinite(row).all() or (rows and row.size != rows[0].size):
                 raise UserError(
-                    f"Node {node!r} has {name}={graph.nodes[node].get(name)!r}. Every node needs "
+                    f"Node {node!r} has {name}={value!r}. Every node needs "
                     "a finite number, or as many of them as the others."
                 )
-        parts.append(np.stack([np.ravel(row) for row in rows]))  # type: ignore[arg-type]
+            rows.append(row.ravel())
+        parts.append(np.stack(rows))
     for name, known in categories.items():
         if not any(name in about for about in attributes):
             raise UserError(f"No node has the attribute {name!r}, which `categories` names.")

@@ -1,6 +1,7 @@
 """From a list of edges as a source gives it, to packed graphs."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from gpcd.graphs import PackedGraphs
 
 
-class Edges(NamedTuple):
+@dataclass(frozen=True)
+class Edges:
     """Distinct directed edges `[2, E]`, sorted by target and then source, and their weights.
 
     `counts` says how many listed edges were repeats, how many lacked their reverse, and how many

@@ -141,6 +141,8 @@ def read_tu(
         order = np.argsort(graph, kind="stable")
         x, pairs = x[order], np.argsort(order)[pairs]
     edges = distinct_edges(pairs[:, 0], pairs[:, 1], len(graph), directed=directed)
+    if len(pairs) == 0:
+        notes.append(f"{parts[_EDGES].name}: there is no edge at all.")
     del pairs
     unused = [parts[part].name for part in _UNUSED if part in parts]
     if unused:

@@ -145,7 +145,10 @@ def test_as_a_users_files_with_votes(tmp_path):
 def test_new_graphs_get_the_training_vocabulary(tmp_path):
     reader = load_tu(path=write(tmp_path / "old", TOY)).reader
     changes = {"T_node_labels.txt": "7\n5\n7\n7\n7\n7", "T_graph_labels.txt": None}
-    tables = {"edges.csv": "graph,source,target", "nodes.csv": "graph,node,v,k\n1,1,.5,7\n1,2,1,5"}
+    tables = {
+        "edges.csv": "graph,source,target\n1,1,2",
+        "nodes.csv": "graph,node,v,k\n1,1,.5,7\n1,2,1,5",
+    }
     for name, files in (("tu", TOY | changes), ("tables", tables)):
         with pytest.warns(UserWarning, match=r"lacked \('5'\)"):
             new = read_new_graphs(write(tmp_path / name, files), reader)

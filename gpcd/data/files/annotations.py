@@ -122,6 +122,8 @@ class Annotations:
     def _one_each(self, table: Table, column: str, codes: NDArray[Any]) -> dict[int, int]:
         """The first filled row of each item. Its other rows must agree."""
         items, first = self._items(table), dict[int, int]()
+        if (codes < 0).all():
+            table.note(f"no row has a {column}.")
         for row in np.flatnonzero(codes >= 0).tolist():
             if codes[row] != codes[earlier := first.setdefault(items[row], row)]:
                 table.fail(
@@ -187,8 +189,7 @@ class Annotations:
 
     def _refuse_ambiguity(self, used: set[str]) -> None:
         """Stop at names that look like sets of classes, or at a column a class."""
-        parts = {name: re.split(r"\s*[,;]\s*", name) for name in used}
-        parts = {name: {part.strip("[]{}()'\" ") for part in parts[name]} for name in used}
+        parts = {name: {p.strip("[]{}()'\" ") for p in re.split("[,;]", name)} for name in used}
         uses = Counter(part for pieces in parts.values() for part in pieces)
         for name, (table, row) in self._first_use.items():
             if len(parts[name]) > 1 and all(uses[part] > 1 for part in parts[name]):

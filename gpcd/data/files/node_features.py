@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import natural_order, set_one_hot, some, unseen_note
+from gpcd.data.categories import natural_order, set_one_hot, similar_names, some, unseen_note
 from gpcd.data.files.numbers import Decimal, is_numeric, read_column
 from gpcd.data.files.tables import Table
 from gpcd.data.limits import check_features
@@ -28,6 +28,8 @@ def infer_schema(table: Table, categorical: Collection[str] = ()) -> dict[str, l
             schema[name] = None
         else:
             schema[name] = categories = natural_order(table.coded(name, blanks=True).values)
+            for group in similar_names(categories)[:1]:
+                table.note(f"{name!r} has {some(group)}, which count as different categories.")
             if len(categories) > max(_MANY_CATEGORIES, len(table) / 2):
                 table.note(
                     f"{name!r} has {len(categories):,} categories in {len(table):,} rows. If it "

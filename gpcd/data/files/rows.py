@@ -67,7 +67,7 @@ def _best_row(rows: Sequence[Sequence[str]], score: HeaderScore) -> tuple[int, i
 
 def _delimited(file: File, text: io.TextIOWrapper, score: HeaderScore, quoted: bool) -> Rows:
     def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
         )

@@ -53,6 +53,8 @@ def read_structure(
     if not is_edge.all():
         edges.note(f"{(~is_edge).sum():,} row(s) have no target, and give a node but no edge.")
         edges, ends = edges.only(is_edge), [end[is_edge] for end in ends]
+    if len(edges) == 0:
+        edges.note("there is no edge at all.")
     del source, target
     return Structure(
         ids,

@@ -86,7 +86,7 @@ def _read_features(path: Path, nodes: int) -> NDArray[np.float32]:
     x = read_pickle(path)
     if not isinstance(x, np.ndarray) or x.dtype.kind != "f" or x.ndim != 2 or len(x) != nodes:
         raise UserError(f"{path} must hold an array of floats, a row for each of {nodes} nodes.")
-    x = np.require(x, np.float32, "CW")
+    x = np.require(x, np.float32, ["C", "W"])
     if not np.isfinite(x).all():
         raise UserError(f"{path} has a NaN or infinite feature. Get a fresh copy of it.")
     return x

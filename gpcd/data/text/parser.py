@@ -47,7 +47,7 @@ def find_parser(parser: str) -> Path:
         return folder
 
     def unpack(target: Path) -> None:
-        with zipfile.ZipFile(*fetch(parser_wheel(parser))) as wheel:
+        with zipfile.ZipFile(fetch(parser_wheel(parser))[0]) as wheel:
             wheel.extractall(target)
 
     return _model_folder(prepared(parser, {"version": _VERSION}, unpack) / parser)

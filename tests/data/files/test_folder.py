@@ -187,6 +187,15 @@ def test_what_is_skipped_is_told(load):
     ]
 
 
+def test_likely_slips_are_told(load):
+    files = {"edges": "graph,source,target", "splits": "graph,split\n1,"}
+    assert load(BARE, nodes=nodes("red", "Red.", "b", "b"), **files).source["notes"] == [
+        "edges.csv: there is no edge at all.",
+        "nodes.csv: 'v' has 'Red.', 'red', which count as different categories.",
+        "splits.csv: no row has a split.",
+    ]
+
+
 @pytest.mark.parametrize(
     "name, text, fault",
     [
@@ -297,7 +306,9 @@ def test_new_graphs_get_the_training_features(tmp_path, clean):
 
 def test_new_graphs_for_nameless_features(tmp_path):
     write(tmp_path, {"edges.csv": "graph,source,target", "nodes.csv": "graph,node,z,a\ng,n,1,2"})
-    assert read_new_graphs(tmp_path, {"kind": "numeric", "width": 2}).graphs.x.tolist() == [[1, 2]]
+    with pytest.warns(UserWarning, match="no edge at all"):
+        new = read_new_graphs(tmp_path, {"kind": "numeric", "width": 2})
+    assert new.graphs.x.tolist() == [[1, 2]]
     with pytest.raises(UserError, match=r"2 feature columns .* takes 17 numbers"):
         read_new_graphs(tmp_path, {"kind": "numeric", "width": 17})
     with pytest.raises(UserError, match="takes a table with a smiles column"):
