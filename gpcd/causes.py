@@ -19,7 +19,7 @@ __all__ = ["Causes", "Nodes", "elbow_kmeans", "extract_causes", "match_causes"]
 
 _STEP = 10  # Algorithm 1 tries k = 1, 11, 21, ...
 _LLOYD_ITERATIONS = 3  # for each k; the centres of smaller k carry on from where they were
-_POOL = 4  # the sample is drawn from the first chunks that hold this many times its size
+_POOL = 4  # the centres are refined on a sample this many times that of the elbow search
 
 
 class Nodes(NamedTuple):
@@ -113,8 +113,9 @@ def extract_causes(
     A cluster passes if, for some class, δ > Δ for a share `agreement` of its members, or
     δ < -Δ for that share. The paper asks this of all members. Empty clusters never pass.
 
-    The centres are fitted on a sample; every node is then assigned and tested. The chunks are
-    read once and not kept, so memory does not grow with the data.
+    k is searched on `sample_size` nodes and the centres refined on four times as many; every node
+    is then assigned and tested. The chunks are read once and not kept, so memory does not grow
+    with the data.
 
     Args:
         chunks: All nodes, in chunks of random order. One chunk will do.
@@ -124,7 +125,10 @@ def extract_causes(
     first = list(_take(stream, _POOL * sample_size))
     if not first:
         raise ValueError("There are no nodes to extract causes from.")
-    centres = elbow_kmeans(_sample(first, sample_size, seed), tolerance, max_clusters, seed)
+    pool = _sample(first, _POOL * sample_size, seed)
+    rough = elbow_kmeans(pool[:sample_size], tolerance, max_clusters, seed)
+    refined, _ = _lloyd(pool.cpu().numpy(), rough.cpu().numpy())
+    centres = torch.from_numpy(refined).to(pool.device)
 
     return select_causes(chain(first, stream), centres, threshold, agreement)
 

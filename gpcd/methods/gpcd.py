@@ -38,7 +38,7 @@ class GPCD(Method):
         similarity: β of Eq. 8.
         tolerance: α of Algorithm 1.
         max_clusters: The most clusters that Algorithm 1 tries.
-        sample_size: The nodes on which K-Means is fitted.
+        sample_size: The nodes on which Algorithm 1 searches for k.
         node_weight: The weight of L_o. L_ce has weight 1.
         vote_weight: The weight of L_v.
         guidance_weight: The weight of L_g.
