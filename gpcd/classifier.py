@@ -22,6 +22,7 @@ from gpcd.data.splits import HeldOut, split_graphs
 from gpcd.design import Design
 from gpcd.devices import resolve_device
 from gpcd.errors import UserError
+from gpcd.explain import Evidence, explain
 from gpcd.fitting import Problem, checked_knowledge, fit
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.batch import Pooling
@@ -141,6 +142,11 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         """The likeliest true label of each graph, given its candidates, `[G]`."""
         likeliest = self.resolve_proba(graphs).argmax(1)
         return self.classes_[likeliest]
+
+    def explain(self, graphs: Any) -> Evidence:
+        """Each node's evidence for each class, and its potential cause; see `gpcd.explain`."""
+        check_is_fitted(self)
+        return explain(self.model_, graphs)
 
     def score(self, graphs: Sequence[Any], y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy against `y`. Without `y`, the predicted class's mean share of the votes."""
