@@ -67,7 +67,7 @@ class DEER(Method):
         pool = unit(self.projection(torch.cat([features, view])))
         targets, inside = self.targets[batch.sample_id], batch.candidates > 0
         if self.phase == WARM_UP:
-            contrast = view_contrast(*pool.chunk(2))
+            contrast = view_contrast(pool[: len(p)], pool[len(p) :])
         else:
             targets = candidate_weights((inside * p.detach()).lerp(targets, self.target_momentum))
             self.targets[batch.sample_id] = targets

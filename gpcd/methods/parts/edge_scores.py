@@ -24,8 +24,10 @@ class EdgeScorer(nn.Module):
     def forward(self, h: Tensor, edge_index: Tensor) -> Tensor:
         """From `[N, in_channels]` and `[2, E]` to `[E]`."""
         ends = precise(self.source(h)), precise(self.target(h))
+        weight = self.out.weight[0]
         with torch.autocast(h.device.type, enabled=False):
-            return _PairScores.apply(*ends, self.out.weight[0], edge_index) + self.out.bias
+            scores = _PairScores.apply(*ends, weight, edge_index)  # type: ignore[no-untyped-call]
+        return scores + self.out.bias
 
 
 class _PairScores(torch.autograd.Function):
