@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
@@ -49,7 +50,8 @@ def plan_jobs(
         raise UserError("Each experiment is a sweep of its own. Give one at a time.")
     runs = expand(grid, given, parser)
     shared = set(runs[0]).intersection(*runs) if len(runs) > 1 else set()
-    configs, jobs = _composed(runs, master, loader, parser), {}
+    configs = _composed(runs, master, loader, parser)
+    jobs: dict[Path, Job] = {}
     for own in tqdm(runs, "Checking the configs", delay=3, leave=False, disable=None):
         label = " ".join(override for override in own if override not in shared)
         try:

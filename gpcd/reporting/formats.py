@@ -57,13 +57,17 @@ _LATEX_SPECIAL = str.maketrans(
 )
 
 
+def _one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+
+
 def _markdown_text(text: str) -> str:
-    text = _MARKDOWN_SPECIAL.sub(lambda found: "\\" + found[0], " ".join(text.split()))
+    text = _MARKDOWN_SPECIAL.sub(lambda found: "\\" + found[0], _one_line(text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _latex_text(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX_SPECIAL)
+    return _one_line(text).translate(_LATEX_SPECIAL)
 
 
 def _lines(sheet: Sheet, escape: Callable[[str], str], styles: dict[str, str]) -> list[list[str]]:

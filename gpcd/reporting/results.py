@@ -20,7 +20,12 @@ from gpcd.storage import read_json, write_text
 FORMAT_VERSION = 1
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
 
-_UNUSED = ("history", "report", "test_classes", "identity", "assessment")
+_KEPT = (
+    "kind", "test_accuracy", "seconds", "machine", "versions",
+    "val", "selection", "resolved_training_labels",  # of train.py
+    "task", "test_nodes", "fixed", "broken",  # of causal_inference.py
+)  # fmt: skip
+_KEPT_DATA = ("digest", "graphs", "nodes", "features", "source")
 _IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard")
 _LOCAL_SOURCE = ("folder", "notes")
 
@@ -135,13 +140,14 @@ def _is_claim(content: Any) -> bool:
 
 
 def _cut_down(record: Record, status: str) -> Record:
-    result = {key: value for key, value in record.items() if key not in _UNUSED}
+    result = {key: value for key, value in record.items() if key in _KEPT}
     config = result["config"] = _without(record.get("config", {}), _IMMATERIAL)
     changed = sorted(key for key, _ in leaves(record.get("identity", config)) if key != "seed")
     if "history" in record:
         result["epochs_run"] = len(record["history"])
     if "data" in record:
-        result["data"] = _without(record["data"], [f"source.{key}" for key in _LOCAL_SOURCE])
+        data = {key: value for key, value in record["data"].items() if key in _KEPT_DATA}
+        result["data"] = _without(data, [f"source.{key}" for key in _LOCAL_SOURCE])
     return result | {"format_version": FORMAT_VERSION, "status": status, "changed": changed}
 
 
@@ -176,7 +182,7 @@ def _checked(result: Any, origin: str) -> Record:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"][:1]))
         reason = f"{where}: {first['msg']}" if where else first["msg"].removeprefix("Value error, ")
-        remedy = "Upgrade gpcd" if where == "format_version" else "Mend it, or remove it"
+        remedy = "Mend it, or " + ("upgrade gpcd" if where == "format_version" else "remove it")
         raise UserError(f"Cannot use {origin} ({reason}). {remedy}.") from None
     return result
 

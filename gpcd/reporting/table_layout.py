@@ -101,7 +101,7 @@ def _version(data: Record) -> str:
     source = data.get("source") or {}
     kinds = {"dig": "DIG's graphs", "corpus": "graphs rebuilt from the text"}
     digest = hashlib.sha256(canonical([source, data.get("graphs")]).encode()).hexdigest()[:8]
-    return f"{kinds.get(source.get('kind'), 'graphs')}, version {digest}"
+    return f"{kinds.get(source.get('kind', ''), 'graphs')}, version {digest}"
 
 
 def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:

@@ -1,11 +1,14 @@
+import itertools
+
 import pytest
 import scipy.stats
-from fake_runs import TWITTER, cells_of, fake, lines_of, sheet_of
+from fake_runs import TWITTER, cells_of, fake, lines_of, nested, sheet_of
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gpcd.errors import UserError
 from gpcd.reporting.table_cells import paired_p
+from gpcd.reporting.table_layout import as_runs, place
 from gpcd.reporting.table_notes import seed_list
 
 CEILING = {"method._target_": "gpcd.methods.Supervised"}
@@ -176,3 +179,22 @@ def test_an_ablation_names_its_settings_in_every_row(tmp_path):
 
 def test_seed_lists():
     assert seed_list([9, 0, 1, 2, 2, 4, 5]) == "0 to 2, 4, 5, 9"
+
+
+CHANGES = st.fixed_dictionaries(
+    {},
+    optional={
+        key: st.sampled_from([1, 2])
+        for key in ("method.a", "method.b", "trainer.lr", "noise.q", "dataset.x", "knowledge.prior")
+    },
+)
+
+
+@given(st.lists(CHANGES, min_size=2, max_size=8), st.sampled_from([[], ["method.a"], ["noise.q"]]))
+def test_runs_share_a_cell_exactly_when_their_settings_are_equal(changes, named):
+    base = {"seed": 0, "dataset.name": "d", "noise.name": "n", "method.name": "m"}
+    runs = as_runs({"status": "not run", "config": nested(base | change)} for change in changes)
+    place(runs, named, [])
+    for one, other in itertools.combinations(runs, 2):
+        together = (one.row.label, one.column.title) == (other.row.label, other.column.title)
+        assert together == (one.settings == other.settings)
