@@ -13,7 +13,7 @@ from gpcd.storage import check_version, read_json, write_json
 __all__ = ["read_record"]
 
 FORMAT_VERSION = 1
-RESULT = "result.json"
+RESULT, CONFIG, FAILURE = "result.json", "config.json", "failure.json"
 
 Record = dict[str, Any]
 

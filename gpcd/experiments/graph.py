@@ -63,6 +63,7 @@ def _train(config: Config, folder: Path) -> Record:
     trained = sum(entry["seconds"] for entry in result.history)
     return {
         "kind": "graph",
+        "ceiling": design.method_class.needs_true_labels,
         **_scores(data, fitted, resolved),
         "seconds": max(time.perf_counter() - started, preparation + trained),
         "selection": {"criterion": result.criterion, "epoch": result.best_epoch},

@@ -17,11 +17,9 @@ from filelock import FileLock, Timeout
 from gpcd.errors import UserError
 from gpcd.experiments.config import flatten
 from gpcd.groups import Config
-from gpcd.records import FORMAT_VERSION, RESULT, Record, read_record, write_record
+from gpcd.records import CONFIG, FAILURE, FORMAT_VERSION, RESULT, Record, read_record, write_record
 from gpcd.storage import check_version, read_json, write_json
 
-CONFIG = "config.json"
-FAILURE = "failure.json"
 _LOCK = ".lock"
 
 

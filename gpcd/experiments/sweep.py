@@ -17,10 +17,9 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from gpcd.errors import UserError
-from gpcd.experiments.runs import CONFIG
 from gpcd.experiments.sweep_plan import Job, Planner, plan_jobs, run_config
 from gpcd.experiments.sweep_workers import Share, fit_launcher, launcher_name
-from gpcd.records import Record
+from gpcd.records import CONFIG, Record
 
 Summary = Callable[[Record, Path], str]
 Failures = list[tuple[Job, str]]

@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
-from gpcd.records import RESULT, Record, read_record
+from gpcd.records import CONFIG, FAILURE, RESULT, Record, read_record
 from gpcd.storage import read_json, write_text
 
 FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
 
 _KEPT = (
     "kind", "test_accuracy", "seconds", "machine", "versions",
-    "val", "selection", "resolved_training_labels",  # of train.py
+    "val", "selection", "ceiling", "resolved_training_labels",  # of train.py
     "task", "test_nodes", "fixed", "broken",  # of causal_inference.py
 )  # fmt: skip
 _KEPT_DATA = ("digest", "graphs", "nodes", "features", "source")
@@ -130,9 +130,9 @@ def _in_folder(root: Path) -> Iterator[tuple[Record, str]]:
             record = read_record(folder)
             if record.get("kind") in ("graph", "node"):
                 yield _cut_down(record, FINISHED), parent
-        elif "config.json" in files and _is_claim(claim := read_json(folder / "config.json")):
+        elif CONFIG in files and _is_claim(claim := read_json(folder / CONFIG)):
             claim["kind"] = "graph" if "noise" in claim["config"] else "node"
-            yield _cut_down(claim, FAILED if "failure.json" in files else NOT_RUN), parent
+            yield _cut_down(claim, FAILED if FAILURE in files else NOT_RUN), parent
 
 
 def _is_claim(content: Any) -> bool:

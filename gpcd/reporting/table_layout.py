@@ -211,7 +211,8 @@ def _column(run: Run, in_rows: Collection[str]) -> Column:
 
 def _row(run: Run, features: str | None, named: Sequence[str], chosen: Collection[str]) -> Row:
     get = run.settings.get
-    ceiling = get("method._target_") == "gpcd.methods.Supervised"
+    # An unfinished run has no record to say so.
+    ceiling = run.result.get("ceiling", get("method._target_") == "gpcd.methods.Supervised")
     marks = {
         "ceiling with true labels": ceiling,
         f"oracle {get('oracle')}": get("oracle"),
