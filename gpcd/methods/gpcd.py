@@ -110,8 +110,8 @@ class GPCD(Method):
         if len(causes.centres) == 0:
             warnings.warn(
                 f"None of {causes.clusters} clusters is a potential cause at Δ = {threshold:.2f}, "
-                "so L_v and L_g do nothing until the next extraction. Raise "
-                "method.pretrain_epochs, or lower method.threshold or method.agreement.",
+                "so no cause guides training until the next extraction. Raise "
+                "method.pretrain_epochs, or lower method.threshold.",
                 stacklevel=2,
             )
         return {

@@ -1,11 +1,14 @@
 """GPCD with the likelihood of the candidate set in place of the average over candidates."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from gpcd.causes import match_causes
 from gpcd.graphs import GraphBatch, Loader
 from gpcd.losses import (
     candidate_cross_entropy,
@@ -14,56 +17,135 @@ from gpcd.losses import (
     set_likelihood_loss,
 )
 from gpcd.methods.base import Task
-from gpcd.methods.gpcd import EXTRACTION, GPCD
+from gpcd.methods.gpcd import AUXILIARY, EXTRACTION, GPCD
 from gpcd.noise_model import NoiseModel, fit_noise_model
-from gpcd.settings import NonNegative, OpenShare, Positive
+from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 
 
 class GPCDPlus(GPCD):
+    """Keeps GPCD's two heads, phases and causes, and changes what is learned from them.
+
+    With ℓ(z) = -log Σ_y softmax(z)_y P(S | y), for the `NoiseModel` of the training candidates:
+
+        L = ℓ(f(G)) + node_weight ℓ(node_scale pool(δ)) + cause_weight ℓ(f(G')).
+
+    G' is read out from the nodes that match a cause, and a random part of the others, so the
+    prediction must hold up without the nodes that are no potential cause. The term starts after
+    pre-training. L_v and L_g are not used, and each cause's vote stays δ of its centre.
+
+    Args:
+        node_weight: Of the node head's loss.
+        node_scale: Turns pooled δ, in [-1, 1], into logits that can be confident.
+        node_share: The node head's share of the predicted logits; the graph head has the rest.
+        cause_weight: Of the loss on G'. At 0, causes are extracted only after training.
+        drop: The chance that G' loses a node which matches no cause.
+        spare_causes: If false, G' loses all nodes alike: the control for what the causes add.
+
+    The other arguments are `GPCD`'s. Δ does not grow.
+    """
+
     uses_knowledge = True
+    true_labels: Tensor
 
     def __init__(
         self,
         task: Task,
         node_weight: NonNegative = 1.0,
         node_scale: Positive = 4.0,
+        node_share: Share = 0.5,
+        cause_weight: NonNegative = 1.0,
+        drop: OpenShare = 0.5,
+        spare_causes: bool = True,
+        pretrain_epochs: Natural = 3,
+        extract_every: Count = 4,
         threshold: OpenShare = 0.15,
+        max_clusters: Count = 51,
     ) -> None:
-        super().__init__(task, 0, threshold=threshold, node_weight=node_weight)
-        self.node_scale = node_scale
+        super().__init__(
+            task,
+            pretrain_epochs,
+            extract_every,
+            auxiliary=cause_weight > 0,
+            threshold=threshold,
+            threshold_step=0,
+            max_clusters=max_clusters,
+            sample_size=2048,
+            node_weight=node_weight,
+        )
+        self.node_scale, self.node_share = node_scale, node_share
+        self.cause_weight, self.drop, self.spare_causes = cause_weight, drop, spare_causes
+        revealed = task.knowledge.true_labels
+        revealed = torch.full((len(task.candidates),), -1) if revealed is None else revealed
+        self.register_buffer("true_labels", revealed, persistent=False)
 
     @cached_property
     def noise(self) -> NoiseModel:
         known = self.task.knowledge
-        return fit_noise_model(
+        model = fit_noise_model(
             self.task.candidates, known.prior, known.true_labels, known.noise_matrix
         )
+        return replace(model, table=model.table.to(self.true_labels.device, torch.float32))
 
-    def start_epoch(self, epoch: int, loader: Loader) -> None:
+    def start_epoch(self, epoch: int, loader: Loader) -> dict[str, Any] | None:
         if epoch == 0 and self.noise.warning:
             warnings.warn(self.noise.warning, stacklevel=2)
+        return super().start_epoch(epoch, loader)
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        nodes = self.network.nodes(batch)
+        by_graph, by_nodes = self._graph_logits(nodes, batch), self._node_logits(nodes, batch)
+        return (1 - self.node_share) * by_graph + self.node_share * by_nodes
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
         nodes = self.network.nodes(batch)
-        logits = self.network.head(self.network.readout(nodes, batch))
-        pooled = pool_scores(
-            self.delta(nodes), batch.batch, batch.num_graphs, multiplicity=batch.multiplicity
-        )
-        return {
-            "graph": self._fit(logits, batch),
-            "node": self.node_weight * self._fit(self.node_scale * pooled, batch),
+        terms = {
+            "graph": self._misfit(self._graph_logits(nodes, batch), batch),
+            "node": self.node_weight * self._misfit(self._node_logits(nodes, batch), batch),
         }
-
-    def _fit(self, logits: Tensor, batch: GraphBatch) -> Tensor:
-        share, candidates = self.noise.averaging, batch.candidates
-        likelihood = set_likelihood_loss(logits, candidates, self.noise.log_likelihood(candidates))
-        return (1 - share) * likelihood + share * candidate_cross_entropy(logits, candidates)
+        if self.phase == AUXILIARY:
+            kept = self._kept_copies(nodes, batch)
+            thinned = self._graph_logits(
+                nodes * (kept > 0)[:, None], replace(batch, multiplicity=kept)
+            )
+            terms["cause"] = self.cause_weight * self._misfit(thinned, batch)
+        return terms
 
     def resolve(self, logits: Tensor, candidates: Tensor) -> Tensor:
         return candidate_posterior(logits, candidates, self.noise.log_likelihood(candidates))
 
     def finish(self, loader: Loader) -> dict[str, Any]:
+        """Extract the causes of the selected, averaged weights, and report the noise model."""
         return {
             "noise model": self.noise.describe(),
             EXTRACTION: self.extract(loader, self.threshold),
         }
+
+    def _graph_logits(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
+        return self.network.head(self.network.readout(nodes, batch))
+
+    def _node_logits(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
+        scores, copies = self.delta(nodes), batch.multiplicity
+        return self.node_scale * pool_scores(
+            scores, batch.batch, batch.num_graphs, multiplicity=copies
+        )
+
+    def _kept_copies(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
+        """How many of the nodes that each row stands for are in G', `[N]`."""
+        copies = batch.multiplicity
+        copies = torch.ones(len(nodes), device=nodes.device) if copies is None else copies
+        kept = torch.binomial(copies, torch.full_like(copies, 1 - self.drop))
+        if not self.spare_causes:
+            return kept
+        return torch.where(match_causes(nodes, self.centres, self.similarity) >= 0, copies, kept)
+
+    def _misfit(self, logits: Tensor, batch: GraphBatch) -> Tensor:
+        """ℓ, mixed with L_ce as far as the noise model is unidentified. A revealed label rules."""
+        label = self.true_labels[batch.sample_id, None]
+        certain = label == torch.arange(logits.size(1), device=label.device)
+        candidates = torch.where(label >= 0, certain, batch.candidates)
+        evidence = self.noise.log_likelihood(candidates)
+        evidence = torch.where(label >= 0, certain.float().log(), evidence)
+        likelihood, share = set_likelihood_loss(logits, candidates, evidence), self.noise.averaging
+        if share == 0:
+            return likelihood
+        return (1 - share) * likelihood + share * candidate_cross_entropy(logits, candidates)
