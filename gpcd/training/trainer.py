@@ -52,6 +52,13 @@ class Result:
             self.best_epoch = entry["epoch"]
         return self.best_epoch == entry["epoch"]
 
+    @property
+    def last_gain(self) -> int:
+        """The first epoch that reached the best score."""
+        if self.criterion == "last" or not self.history:
+            return len(self.history)
+        return max(self.history, key=lambda entry: entry["val"][self.criterion])["epoch"]
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -169,7 +176,7 @@ class Trainer:
 
     def _done(self, result: Result, method: Method, steps: int) -> bool:
         patience = max(6, 1000 / steps) if self.patience == "auto" else self.patience
-        stale = len(result.history) - max(result.best_epoch, method.min_epochs)
+        stale = len(result.history) - max(result.last_gain, method.min_epochs)
         return len(result.history) >= self.epochs or stale >= (patience or math.inf)
 
     def _show(self, result: Result, folder: Path | None) -> None:

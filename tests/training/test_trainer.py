@@ -135,3 +135,12 @@ def test_a_step_does_not_wait_for_the_device():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert all(term.is_cuda and term.isfinite() for term in terms.values())
+
+
+def test_ties_select_the_later_epoch_but_do_not_renew_patience():
+    loader, trainer = (
+        loader_of(easy_graphs(), LABELS),
+        Trainer(lr=1e-12, patience=2, progress=False),
+    )
+    result = trainer.fit(Averaging(TASK), loader, Holdout(loader, Y))
+    assert (result.best_epoch, len(result.history)) == (3, 3)
