@@ -32,10 +32,17 @@ def benchmark(composed: DictConfig) -> None:
     own = {key: config.pop(key) for key in BenchmarkConfig.__annotations__}
     settings = BenchmarkConfig(**check_settings(BenchmarkConfig, own))
     torch.set_num_threads(settings.threads or torch.get_num_threads())
-    machine = describe_device(resolve_device(config["device"]))
+    device = resolve_device(config["device"])
+    machine = describe_device(device)
     print(f"{settings.suite} on {machine['device']}, {machine['threads']} threads")
-    for name, value in _graph_figures(config, settings).items():
-        print(f"  {name:<40}{value:>10{'' if isinstance(value, int) else '.4g'}}")
+    if settings.suite == "cgi":
+        from gpcd.benchmarks import cgi
+
+        figures: Mapping[str, float] = cgi.figures(device, settings.repeats)
+    else:
+        figures = _graph_figures(config, settings)
+    for name, value in figures.items():
+        print(f"  {name:<48}{value:>10{'' if isinstance(value, int) else '.4g'}}")
 
 
 def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float]:

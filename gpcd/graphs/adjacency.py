@@ -10,6 +10,8 @@ from torch import Tensor
 
 from gpcd.graphs.packed import pointers
 
+_WIDE = 512  # features, from which grouping sibling leaves saves more than it costs
+
 
 class Rows(NamedTuple):
     """A sparse matrix in compressed rows. Columns may repeat and come in any order."""
@@ -104,3 +106,33 @@ class Adjacency:
         if edge_mask is None:
             return sparse_product(self.matrix, h, self.transpose)
         return sparse_product(self.matrix._replace(value=self.matrix.value * edge_mask), h)
+
+    def propagate_product(
+        self, x: Tensor, weight: Tensor, edge_mask: Tensor | None = None
+    ) -> Tensor:
+        """`Â x W`, for x `[N, F]` and W `[F, H]` with H at most F.
+
+        Nodes whose only edge leads to the same node, as a parse tree's sibling leaves do, matter
+        only through their weighted mean. So a wide x needs just one product for each such group.
+        Counting the groups would wait for a CUDA device, so this is for the CPU.
+        """
+        wide = x.is_cpu and x.size(1) >= _WIDE and len(self.matrix.column) > 0
+        if not wide or self.transpose is None or edge_mask is not None:
+            return self.propagate(x @ weight, edge_mask)
+        mean, spread, collect = _sibling_leaves(self.transpose)
+        return self.propagate(sparse_product(spread, sparse_product(mean, x) @ weight, collect))
+
+
+def _sibling_leaves(outgoing: Rows) -> tuple[Rows, Rows, Rows]:
+    """Matrices that average each group, hand its row to its members, and the latter's transpose."""
+    nodes = len(outgoing.ptr) - 1
+    steps, ones = torch.arange(nodes + 1), torch.ones(nodes)
+    edge = outgoing.ptr[:-1].clamp_max(len(outgoing.column) - 1)
+    value = outgoing.value.index_select(0, edge)
+    leaf = (outgoing.ptr.diff() == 1) & (value > 0)
+    key = torch.where(leaf, nodes + outgoing.column.index_select(0, edge), steps[:-1])
+    _, group, sizes = key.unique(return_inverse=True, return_counts=True)
+    share = torch.where(leaf, value, ones)
+    share /= torch.bincount(group, share).index_select(0, group)
+    ptr, members = pointers(sizes), group.argsort(stable=True)
+    return Rows(ptr, members, share[members]), Rows(steps, group, ones), Rows(ptr, members, ones)

@@ -41,7 +41,9 @@ class ARMALayer(nn.Module):
             return torch.addmm(self.bias, torch.cat([x, propagated], 1), weight).relu_()
         out = torch.addmm(self.bias, x, self.root_weight)
         if propagated is None:
-            return out.add_(adjacency.propagate(x @ self.neighbour_weight, edge_mask)).relu_()
+            return out.add_(
+                adjacency.propagate_product(x, self.neighbour_weight, edge_mask)
+            ).relu_()
         return torch.addmm(out, propagated, self.neighbour_weight).relu_()
 
 

@@ -65,7 +65,7 @@ def check_against_pyg(graphs, device):
                 torch.testing.assert_close(gradient, theirs.grad, atol=1e-4, rtol=1e-4)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([3, 12, 200]), st.booleans(), st.booleans())
+@given(st.integers(0, 10**6), st.sampled_from([3, 12, 200, 600]), st.booleans(), st.booleans())
 def test_outputs_and_gradients_equal_armaconv(seed, width, directed, weighted):
     check_against_pyg(random_graphs(seed, width, directed, weighted), CPU)
 
@@ -151,3 +151,12 @@ def test_merged_batches_refuse_to_show_edges():
     [batch] = loader_of(symmetric_graphs(0, False), torch.ones(7, 2), merge_depth=2)
     with pytest.raises(RuntimeError, match="merges_nodes"):
         Network(GIN(8, 4, 2), 2)(batch)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_wide_features_on_trees_with_sibling_leaves(weighted):
+    torch.manual_seed(0)
+    graphs = symmetric_graphs(0, weighted)[::2]
+    for graph in graphs:
+        graph.x = torch.randn(graph.num_nodes, 600)
+    check_against_pyg(graphs, CPU)
