@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import torch
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 from torch import Tensor
 
 from gpcd.losses import candidate_weights, flip_log_likelihood, vote_log_likelihood
@@ -112,7 +112,7 @@ def _fit_offsets(sets: Tensor, prior: Tensor, basis: str, averaging: float = 0.0
     if (reached - prior).abs().max() > 0.05:
         warning = (
             f"The candidates cannot be reconciled with the class shares from {basis}: the nearest "
-            f"are {[round(share, 2) for share in reached.tolist()]}. Check the order of the classes."
+            f"are {[round(share, 2) for share in reached.tolist()]}. Check the classes' order."
         )
     return NoiseModel("offsets", offsets, basis, prior, averaging, warning)
 
@@ -165,8 +165,10 @@ def _doubt_about_uniform_noise(
             return "some classes occur together more often than uniform noise explains"
     # How far sampling alone moves a share: a class is told from noise by the sets that lack it.
     lacking = 1 - float(sets.sum(1).mean() - 1) / (classes - 1)
-    slack = 2 * (sets.mean(0) / len(sets)).sqrt() / max(lacking, 1e-6)
-    if count < _ANCHORS_PER_CLASS * classes and (shares + slack < _EXPLAINED_AWAY * average).any():
+    error = (sets.var(0, correction=0) / len(sets)).sqrt() / max(lacking, 1e-6)
+    lower = shares + float(norm.isf(_LEVEL / classes)) * error < average
+    explained_away = lower & (shares < _EXPLAINED_AWAY * average)
+    if count < _ANCHORS_PER_CLASS * classes and explained_away.any():
         return "a common candidate is either a very rare class or always beside a favoured one"
     return None
 

@@ -1,0 +1,68 @@
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from builders import easy_graphs, easy_run, loader_of
+from gpcd.data import noise
+from gpcd.losses import candidate_cross_entropy, set_likelihood_loss
+from gpcd.methods import GPCDPlus, Knowledge, Task
+from gpcd.nn import ARMAEncoder
+from gpcd.seeding import generator
+
+Y = torch.arange(120) % 3
+PAIRS = noise.random(Y, 3, generator(0))
+
+
+def built(candidates=PAIRS, graphs=None, knowledge=None, merge_depth=None, **settings):
+    torch.manual_seed(0)
+    task = Task(
+        6, candidates, 8, lambda n: ARMAEncoder(n, [16]), ["mean", "max"], knowledge or Knowledge()
+    )
+    loader = loader_of(graphs or easy_graphs(), candidates, batch_size=120, merge_depth=merge_depth)
+    return GPCDPlus(task, **settings), loader, next(iter(loader))
+
+
+def test_under_uniform_noise_the_graph_heads_loss_is_cc():
+    method, _, batch = built()
+    assert method.loss(batch)["graph"] == set_likelihood_loss(method.network(batch), PAIRS)
+
+
+def test_an_unidentified_noise_model_warns_and_gives_the_plain_average():
+    candidates = noise.competitive(Y, 3, generator(0), 1.0, [[1], [0, 2], [1]]).repeat(10, 1)
+    method, loader, batch = built(candidates, easy_graphs(1200))
+    with pytest.warns(UserWarning, match="do not identify"):
+        method.start_epoch(0, loader)
+    expected = candidate_cross_entropy(method.network(batch), batch.candidates)
+    assert method.loss(batch)["graph"] == expected
+
+
+def test_revealed_labels_replace_the_candidates():
+    method, _, batch = built(knowledge=Knowledge(true_labels=Y))
+    expected = torch.nn.functional.cross_entropy(method.network(batch), Y)
+    torch.testing.assert_close(method.loss(batch)["graph"], expected)
+
+
+@pytest.mark.parametrize("spare", [True, False])
+def test_nodes_that_match_a_cause_are_never_dropped(spare):
+    method, loader, batch = built(pretrain_epochs=0, threshold=0.01, spare_causes=spare)
+    method.start_epoch(0, loader)
+    method.similarity = -1  # every node matches
+    terms = method.loss(batch)
+    assert torch.allclose(terms["cause"], terms["graph"]) == spare
+
+
+def test_merged_nodes_are_dropped_one_by_one():
+    alike = [Data(x=torch.ones(1000, 6))] * 120
+    method, _, batch = built(graphs=alike, merge_depth=1, drop=0.3)
+    kept = method._kept_copies(method.network.nodes(batch), batch)
+    assert kept.shape == (120,)
+    assert ((kept - 700).abs() < 70).all()
+
+
+def test_votes_can_be_overruled_and_the_noise_model_is_recorded(tmp_path):
+    settings = "noise=annotators", "noise.accuracies=[0.6,0.6,0.6]", "+dataset.count=300"
+    record = easy_run(tmp_path, "method=gpcd_plus", *settings, "trainer.epochs=8").execute()
+    resolved = record["resolved_training_labels"]
+    assert resolved["accuracy"] > resolved["majority_vote"] + 0.15
+    assert record["report"]["noise model"]["form"] == "votes"
+    assert record["config"]["recipe"] == "plus"

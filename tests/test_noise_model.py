@@ -1,0 +1,81 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpcd.data import noise
+from gpcd.losses import candidate_posterior
+from gpcd.noise_model import fit_noise_model
+from gpcd.seeding import generator
+
+SHARES = torch.tensor([0.25, 0.5, 0.25])
+NEAREST = [[1], [0, 2], [1]]
+Y = torch.multinomial(SHARES, 4000, True, generator=generator(0))
+
+
+def competitive(rho):
+    return noise.competitive(Y, 3, generator(1), rho, NEAREST)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.sampled_from([2, 3, 10, 100]), st.sampled_from([0.05, 0.5]))
+def test_uniform_noise_gives_cc(seed, classes, q):
+    y = torch.randint(classes, (600,), generator=generator(seed))
+    model = fit_noise_model(noise.flip(y, classes, generator(seed, "noise"), q))
+    assert (model.basis, model.averaging, model.warning) == ("uniform noise", 0, None)
+    assert not model.table.any()
+
+
+def test_a_prior_is_what_the_posteriors_average_to():
+    candidates = competitive(0.9)
+    model = fit_noise_model(candidates, prior=SHARES)
+    logits = SHARES.log().expand(len(Y), 3)
+    posterior = candidate_posterior(logits, candidates, model.log_likelihood(candidates))
+    torch.testing.assert_close(posterior.mean(0), SHARES, atol=1e-3, rtol=0)
+    # The set {0, 1} has probability 0.81 for class 0, and 0.41 for class 1.
+    assert (model.table[0] - model.table[1]).exp() == pytest.approx(0.81 / 0.41, abs=0.25)
+
+
+def test_single_candidates_reveal_the_prior_of_competitive_noise():
+    model = fit_noise_model(competitive(0.9))
+    assert "anchor" in model.basis
+    assert model.averaging < 0.05
+    assert model.warning is None
+    assert model.shares.tolist() == pytest.approx(SHARES.tolist(), abs=0.06)
+
+
+def test_without_anchors_it_warns_and_averages_until_given_true_labels():
+    candidates = competitive(1.0)  # class 1 is in every set
+    model = fit_noise_model(candidates)
+    assert model.averaging == 1
+    assert "do not identify" in model.warning
+    helped = fit_noise_model(candidates, true_labels=torch.where(torch.arange(4000) < 300, Y, -1))
+    assert helped.warning is None
+    assert helped.shares.tolist() == pytest.approx(SHARES.tolist(), abs=0.06)
+
+
+def test_classes_that_come_in_pairs_are_noticed():
+    y = torch.arange(600) % 6
+    assert (
+        "occur together" in fit_noise_model(noise.none(y, 6) + noise.none((y + 1) % 6, 6)).warning
+    )
+
+
+def test_an_impossible_prior_is_reported():
+    model = fit_noise_model(noise.none(Y, 3), prior=torch.tensor([0.8, 0.1, 0.1]))
+    assert "cannot be reconciled" in model.warning
+
+
+def test_the_agreement_of_votes_gives_their_confusion():
+    confusion = torch.tensor([[0.7, 0.3, 0.0], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]])
+    votes = noise.none(torch.multinomial(confusion[Y], 3, True, generator=generator(2)), 3).sum(1)
+    model = fit_noise_model(votes)
+    torch.testing.assert_close(model.table.float(), confusion, atol=0.06, rtol=0)
+    assert model.log_likelihood(votes).isfinite().all()  # so the truth may have had no vote
+
+
+def test_a_stated_matrix_is_read_by_its_shape():
+    flips, votes = torch.tensor([[1, 0.3], [0.6, 1]]), torch.tensor([[0.7, 0.3], [0.4, 0.6]])
+    for matrix, expected in (flips, [0.3, 0.6]), (votes, [0.21, 0.24]):
+        model = fit_noise_model(torch.ones(1, 2), noise_matrix=matrix)
+        assert model.log_likelihood(torch.ones(1, 2)).exp()[0].tolist() == pytest.approx(expected)
