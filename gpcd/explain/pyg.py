@@ -94,8 +94,9 @@ class PyGModel(nn.Module):
 class EvidenceAlgorithm(ExplainerAlgorithm):
     """Masks from each node's evidence for the target class, for a `PyGModel`.
 
-    Within a graph, the node mask runs from 0 for the least evidence to 1 for the most. An edge
-    gets the mean of its ends. The explanation also holds `evidence` `[N, D]` and `cause` `[N]`.
+    The node mask is linear in the evidence. Within a graph it is 1 for the most, and 0 for the
+    most negative or, failing that, for none. An edge gets the mean of its ends. The explanation
+    also holds `evidence` `[N, D]` and `cause` `[N]`.
 
     Args:
         kind: As for `gpcd.explain.explain`.
@@ -127,8 +128,9 @@ class EvidenceAlgorithm(ExplainerAlgorithm):
         method, batch = model.trained.method.eval(), model.graph_batch(x, edge_index, **kwargs)
         scores, causes = node_evidence(method, batch, kind_for(method, self.kind))
         own = scores.gather(1, target.to(scores.device).view(-1)[batch.batch, None])
-        low, high = -batch.pool(-own, "max")[batch.batch], batch.pool(own, "max")[batch.batch]
-        mask = torch.where(high > low, (own - low) / (high - low), 1)
+        low = -batch.pool(-own, "max").clamp_min(0)[batch.batch]
+        high = batch.pool(own, "max")[batch.batch]
+        mask = torch.where(torch.isclose(high, low), 1, (own - low) / (high - low))
         if index is not None:
             mask = mask * torch.isin(batch.batch, index.to(mask.device))[:, None]
         mask = mask.to(x.device)

@@ -109,7 +109,8 @@ def _scatter(axes: Axes, points: np.ndarray, classes: np.ndarray) -> None:
     for marker in np.unique(markers):
         own = markers == marker
         colours = [_colour(c) for c in classes[own]]
-        axes.scatter(*points[own].T, s=7, c=colours, marker=str(marker), alpha=0.75, lw=0)
+        x, y = points[own].T
+        axes.scatter(x, y, s=7, c=colours, marker=str(marker), alpha=0.75, lw=0)
     axes.spines[:].set(visible=True, color="#cccccc")
 
 

@@ -93,8 +93,9 @@ class Example:
 
     @cached_property
     def colours(self) -> list[str]:
-        """Orange for the class and blue against it, at full strength for the strongest node."""
-        return [shade(score / (self.strongest or 1)) for score in self.scores.tolist()]
+        """Orange for the class and blue against it. Squaring lets the strongest nodes stand out."""
+        relative = self.scores / (self.strongest or 1)
+        return list(map(shade, relative * np.abs(relative)))
 
     @cached_property
     def labels(self) -> list[str]:

@@ -107,7 +107,8 @@ def test_a_lost_file_becomes_a_note(copy, lost, note):
 def test_a_sorted_table_does_not_lend_graphs_the_wrong_ids(copy):
     header, *rows = (copy / "resolved_labels.csv").read_text(encoding="utf-8").splitlines()
     (copy / "resolved_labels.csv").write_text("\n".join([header, *rows[::-1]]), encoding="utf-8")
-    assert "<img src" not in report(copy, "examples=false").text
+    page = report(copy, "examples=false")
+    assert "Graph #" in page.text and "Graph =" not in page.text
 
 
 def test_own_files_without_truth_that_move_and_then_change(tmp_path):
