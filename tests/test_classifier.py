@@ -126,7 +126,8 @@ def test_it_needs_no_hydra():
         "import sys, torch; sys.modules['hydra'] = sys.modules['omegaconf'] = None\n"
         "from types import SimpleNamespace as Graph\n"
         "from gpcd import PartialLabelClassifier\n"
-        "graphs = [Graph(x=c, candidates=c, edge_index=None, num_nodes=1) for c in torch.eye(2)[:, None]]\n"
+        "rows = torch.eye(2)[:, None]\n"
+        "graphs = [Graph(x=row, candidates=row, edge_index=None, num_nodes=1) for row in rows]\n"
         "print(PartialLabelClassifier(epochs=20).fit(graphs).predict(graphs))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
