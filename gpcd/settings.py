@@ -80,3 +80,12 @@ def _check_value(value: Any, annotation: Any, key: str) -> Any:
     except ValidationError as error:
         reasons = dict.fromkeys(e["msg"].replace("Input", "it", 1) for e in error.errors())
         raise UserError(f"{key}={value!r} is not valid: {', or '.join(reasons)}.") from None
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        name = f"{prefix}{key}"
+        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat

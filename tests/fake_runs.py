@@ -6,10 +6,10 @@ import uuid
 
 from omegaconf import OmegaConf
 
-from gpcd.experiments.config import flatten
 from gpcd.reporting.formats import render
 from gpcd.reporting.results import read_results
 from gpcd.reporting.table import View, graph_table
+from gpcd.settings import flatten
 from gpcd.storage import write_json
 
 DEFAULTS = {

@@ -22,7 +22,7 @@ def seconds_and_peak(work: Callable[[], object], device: torch.device) -> tuple[
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
         return seconds(work, device), torch.cuda.max_memory_allocated(device) / 1e9
-    process, done, samples = psutil.Process(), threading.Event(), []
+    process, done, samples = psutil.Process(), threading.Event(), list[int]()
 
     def watch() -> None:
         while not samples or not done.wait(0.05):

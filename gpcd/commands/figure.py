@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from annotated_types import Le
 from omegaconf import DictConfig
 
+from gpcd.commands.filters import FILTERS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
-from gpcd.commands.table import _FILTERS, _listed, _matching, _spelt_out
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
 from gpcd.records import Record
-from gpcd.reporting.results import leaves
 from gpcd.settings import Count, check_settings
 
 if TYPE_CHECKING:
@@ -54,8 +53,8 @@ def figure(composed: DictConfig) -> None:
     from gpcd.reporting.plots import save
 
     raw = to_plain(composed)
-    named = {_FILTERS[name]: _listed(own) for name, own in raw.pop("only").items() if _listed(own)}
-    config = FigureConfig(**check_settings(FigureConfig, raw | {"runs": _listed(raw["runs"])}))
+    named = {FILTERS[name]: listed(own) for name, own in raw.pop("only").items() if listed(own)}
+    config = FigureConfig(**check_settings(FigureConfig, raw | {"runs": listed(raw["runs"])}))
     folder = Path(config.out).expanduser()
     if folder.is_file() or folder.suffix.lower() in (".png", ".pdf"):
         raise UserError(f"out={folder} looks like a file. Name a folder for the PNG and the PDF.")
@@ -77,7 +76,7 @@ def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
     if not records:
         script = "causal_inference.py" if nodes else "train.py"
         raise UserError(f"This figure needs runs of {script}. Set runs= to a folder of them.")
-    records = _matching(records, dict(leaves(config.where or {})), named)
+    records = matching(records, config.where or {}, named)
     if not records:
         raise UserError("No run has all of those values. Give fewer.")
     wanted = () if "method.name" in named else _PAPER_METHODS.get(config.figure, ())
@@ -112,5 +111,5 @@ def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
 
 
 def main() -> None:
-    sys.argv[1:] = map(_spelt_out, sys.argv[1:])
+    sys.argv[1:] = map(spelt_out, sys.argv[1:])
     launch(figure, "figure")

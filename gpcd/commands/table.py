@@ -7,24 +7,17 @@ from typing import Any, Literal
 
 from omegaconf import DictConfig
 
+from gpcd.commands.filters import FILTERS, LISTS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
 from gpcd.records import Record
 from gpcd.reporting.formats import Format, Sheet, render
-from gpcd.reporting.results import export_results, leaves, read_results
-from gpcd.reporting.table import View, check_keys, graph_table
-from gpcd.reporting.table_layout import shown
+from gpcd.reporting.results import export_results, read_results
+from gpcd.reporting.table import View, graph_table
 from gpcd.settings import check_settings
 from gpcd.storage import write_text
 
-_FILTERS = {
-    "method": "method.name",
-    "dataset": "dataset.name",
-    "noise": "noise.name",
-    "seed": "seed",
-}
-_LISTS = ("rows", "choose", *_FILTERS)
 _SUFFIXES: dict[str, Format] = {".tex": "latex", ".csv": "csv"}
 
 
@@ -43,8 +36,8 @@ class Files:
 def table(config: DictConfig) -> None:
     settings = to_plain(config)
     settings |= settings.pop("only")
-    settings |= {key: _listed(settings[key]) for key in ("runs", *_LISTS)}
-    named = {key: values for name, key in _FILTERS.items() if (values := settings.pop(name))}
+    settings |= {key: listed(settings[key]) for key in ("runs", *LISTS)}
+    named = {key: values for name, key in FILTERS.items() if (values := settings.pop(name))}
     viewing = {field.name: settings.pop(field.name) for field in fields(View)}
     view, files = View(**check_settings(View, viewing)), Files(**check_settings(Files, settings))
     results = [
@@ -52,7 +45,7 @@ def table(config: DictConfig) -> None:
     ]
     if not results:
         raise UserError(f"No run has kind={files.kind}. Leave it out.")
-    results = _matching(results, dict(leaves(files.where or {})), named)
+    results = matching(results, files.where or {}, named)
     out = None if files.out is None else Path(files.out).expanduser()
     for target in filter(None, (files.out, files.export)):
         if Path(target).expanduser().is_dir():
@@ -90,45 +83,6 @@ def _sheets(results: list[Record], view: View) -> list[Sheet]:
     return sheets
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
-
-
-def _matching(results: list[Record], where: dict[str, Any], named: dict[str, Any]) -> list[Record]:
-    """The results that have a wanted value of each key. `where` passes those without the key."""
-    settings = [dict(leaves(result["config"])) for result in results]
-    check_keys(list(where), sorted({key for own in settings for key in own}), "where")
-    kept = list(zip(results, settings, strict=True))
-    for key, wanted in (where | named).items():
-        present = {_loosely(own[key]): shown(own[key]) for _, own in kept if key in own}
-        values = [wanted] if _loosely(wanted) in present else _listed(wanted)
-        accepted = {_loosely(value) for value in values}
-        # A seed may simply not have run yet, but any other absent value is a slip.
-        absent = [shown(value) for value in values if _loosely(value) not in present]
-        if absent and (key != "seed" or len(absent) == len(values)):
-            have = ", ".join(sorted(present.values())) or "none"
-            raise UserError(f"No run has {key}={absent[0]}. They have: {have}.")
-        kept = [
-            (result, own)
-            for result, own in kept
-            if (_loosely(own[key]) in accepted if key in own else key not in named)
-        ]
-    return [result for result, _ in kept]
-
-
-def _loosely(value: Any) -> str:
-    """So that `reddit_multi_5k`, the config's name, finds REDDIT-MULTI-5K."""
-    return shown(value).lower().replace("-", "_")
-
-
-def _spelt_out(argument: str) -> str:
-    """`method=cc,gpcd` as `only.method=[cc,gpcd]`. Hydra would see a sweep over a group."""
-    key, equals, value = argument.partition("=")
-    if key in _LISTS and "," in value and value[0] != "[":
-        value = f"[{value}]"
-    return f"{'only.' if key in ('experiment', *_FILTERS) else ''}{key}{equals}{value}"
-
-
 def main() -> None:
-    sys.argv[1:] = map(_spelt_out, sys.argv[1:])
+    sys.argv[1:] = map(spelt_out, sys.argv[1:])
     launch(table, "table")

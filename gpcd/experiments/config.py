@@ -1,6 +1,5 @@
 """Composed Hydra configs as plain values. `gpcd.groups` checks and builds their groups."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -20,13 +19,3 @@ def to_plain(config: DictConfig) -> Config:
     except OmegaConfBaseException as error:
         raise UserError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from None
     return plain
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
-    """The config with dotted keys."""
-    flat: Config = {}
-    for key, value in config.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat

@@ -51,8 +51,9 @@ class Methods:
             edge_weight=dataset.edge_weight,
             y=dataset.y.masked_fill(~self.labelled, UNKNOWN),
         ).to(device)
-        sizes = {"in_channels": dataset.x.size(1), "num_classes": dataset.num_classes}
-        self._build = partial(build, config["model"], **sizes)
+        self._build = partial(
+            build, config["model"], in_channels=dataset.x.size(1), num_classes=dataset.num_classes
+        )
         self._sampling = {key: config[key] for key in ("samples", "drop_rate")}
         self._sampling["seed"] = derive_seed(config["seed"], "interventions")
         self._models: dict[bytes, NodeModel] = {}

@@ -1,5 +1,6 @@
 """Propagation as a sparse product, which never holds one message per edge."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -41,7 +42,10 @@ class _ProductWithTranspose(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _ProductWithTranspose.apply(gradient, *ctx.pair), None, None
+        return _product_with_transpose(gradient, *ctx.pair), None, None
+
+
+_product_with_transpose: Callable[[Tensor, Rows, Rows], Tensor] = _ProductWithTranspose.apply
 
 
 def sparse_product(matrix: Rows, dense: Tensor, transpose: Rows | None = None) -> Tensor:
@@ -50,7 +54,7 @@ def sparse_product(matrix: Rows, dense: Tensor, transpose: Rows | None = None) -
         dense = dense.to(matrix.value.dtype)
         if transpose is None or matrix.value.requires_grad:
             return matrix.times(dense)
-        return _ProductWithTranspose.apply(dense, matrix, transpose)
+        return _product_with_transpose(dense, matrix, transpose)
 
 
 def normalise(source: Tensor, target: Tensor, weight: Tensor, num_nodes: int) -> Tensor:

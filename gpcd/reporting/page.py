@@ -11,8 +11,8 @@ from markupsafe import Markup
 from gpcd.records import Record
 from gpcd.reporting.examples import shade
 from gpcd.reporting.plots import short
-from gpcd.reporting.results import leaves
 from gpcd.reporting.table_layout import shown
+from gpcd.settings import flatten
 
 MOST_CLASSES, _MOST_SETTINGS, _LONGEST_TEXT = 25, 200, 600
 
@@ -51,7 +51,7 @@ def render_page(template: str, record: Record, **content: Any) -> str:
     environment.filters |= {"short": short, "percent": _percent, "count": "{:,}".format}
     environment.globals |= {"shade": shade, "most_classes": MOST_CLASSES, "zip": zip}
     described = {**record["config"], "machine": record["machine"], "versions": record["versions"]}
-    settings = [(key, shown(value)) for key, value in leaves(described)][:_MOST_SETTINGS]
+    settings = [(key, shown(value)) for key, value in flatten(described).items()][:_MOST_SETTINGS]
     page = environment.get_template(template)
     return page.render(record=record, config=record["config"], settings=settings, **content)
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
 from gpcd.records import CONFIG, FAILURE, RESULT, Record, read_record
+from gpcd.settings import flatten
 from gpcd.storage import read_json, write_text
 
 FORMAT_VERSION = 1
@@ -57,7 +58,7 @@ class _Shape(BaseModel):
                 "data.digest",
                 "selection.criterion" if self.kind == "graph" else "task.split",
             ]
-        present = dict(leaves(self.model_dump()))
+        present = flatten(self.model_dump())
         if missing := [key for key in needed if present.get(key) is None]:
             raise ValueError(f"it has no {missing[0]}")
         if not isinstance(self.config["seed"], int):
@@ -68,15 +69,6 @@ class _Shape(BaseModel):
         ):
             raise ValueError("its test_accuracy is not between 0 and 1")
         return self
-
-
-def leaves(tree: Mapping[str, Any], *above: str) -> Iterator[tuple[str, Any]]:
-    """Each value of a nested mapping, with its dotted key."""
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from leaves(value, *above, key)
-        else:
-            yield ".".join((*above, key)), value
 
 
 def canonical(value: Any) -> str:
@@ -142,7 +134,7 @@ def _is_claim(content: Any) -> bool:
 def _cut_down(record: Record, status: str) -> Record:
     result = {key: value for key, value in record.items() if key in _KEPT}
     config = result["config"] = _without(record.get("config", {}), _IMMATERIAL)
-    changed = sorted(key for key, _ in leaves(record.get("identity", config)) if key != "seed")
+    changed = sorted(key for key in flatten(record.get("identity", config)) if key != "seed")
     if "history" in record:
         result["epochs_run"] = len(record["history"])
     if "data" in record:

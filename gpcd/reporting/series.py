@@ -6,8 +6,8 @@ from typing import Any
 
 from gpcd.errors import UserError
 from gpcd.records import Record
-from gpcd.reporting.results import leaves
 from gpcd.reporting.table_layout import shown
+from gpcd.settings import flatten
 
 Groups = dict[str, list[Record]]
 _DATA = ("dataset", "noise", "split", "content of the files")
@@ -96,7 +96,7 @@ def budget(records: Sequence[Record]) -> str:
 
 def _settings(record: Record) -> dict[str, str]:
     content = {key: value for key, value in record["identity"].items() if key in _DATA[-1:]}
-    return {key: shown(value) for key, value in leaves(record["config"] | content)}
+    return {key: shown(value) for key, value in flatten(record["config"] | content).items()}
 
 
 def _told_apart(
@@ -108,7 +108,7 @@ def _told_apart(
         alike[title(record)].append(record)
     for name, runs in alike.items():
         # An identity leaves defaults out, so a run that is older than a setting agrees with them.
-        changed: list[Mapping[str, Any]] = [dict(leaves(run["identity"])) for run in runs]
+        changed: list[Mapping[str, Any]] = [flatten(run["identity"]) for run in runs]
         keys = sorted({key for own in changed for key in own if counts(key)})
         keys = [key for key in keys if len({shown(own.get(key)) for own in changed}) > 1]
         for run, settings in zip(runs, map(_settings, runs), strict=True):

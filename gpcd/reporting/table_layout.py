@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from gpcd.records import Record
-from gpcd.reporting.results import FINISHED, canonical, leaves
+from gpcd.reporting.results import FINISHED, canonical
 from gpcd.reporting.table_paper import COLUMNS, PaperColumn, paper_column
+from gpcd.settings import flatten
 
 VERSION = "data"
 FEATURES = "dataset.features"
@@ -87,7 +88,7 @@ def as_runs(results: Iterable[Record]) -> list[Run]:
     """Unfinished runs have not described their data, so they borrow from finished ones."""
     runs = []
     for result in results:
-        settings = dict(leaves(result["config"]))
+        settings = flatten(result["config"])
         runs.append(Run(result, settings, settings.pop("seed")))
     for alike in grouped(runs, lambda run: canonical(run.result["config"]["dataset"])).values():
         known = [run.result["data"] for run in alike if run.finished]

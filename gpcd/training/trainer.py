@@ -114,7 +114,7 @@ class Trainer:
         """
         device, train = train.store.device, replace(train, batch_size=self.batch_size)
         optimiser = self.optimiser(method.to(device))
-        result, best = Result(choose_criterion(self.selection, val)), {}
+        result, best = Result(choose_criterion(self.selection, val)), dict[str, Tensor]()
         checkpoint = None if folder is None else folder / CHECKPOINT
         if checkpoint is not None and checkpoint.exists():
             result, best = _resume(checkpoint, method, optimiser)
