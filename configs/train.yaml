@@ -15,6 +15,7 @@ device: auto
 out: null # the run's folder; by default one derived from the config, under `runs`
 runs: runs
 oracle: null # `curves` or `prune`: studies that read true training labels
+resolve_folds: ${oc.select:dataset.suggested.resolve_folds,0} # extra models, for resolved labels
 
 split: # shares, for data sets that do not prescribe their splits
   val: 0.1

@@ -29,6 +29,7 @@ from gpcd.graphs.batch import Pooling
 from gpcd.groups import Config
 from gpcd.metrics import vote_share
 from gpcd.model import Model
+from gpcd.resolving import Folds, out_of_fold_logits, resolve
 from gpcd.seeding import generator
 from gpcd.settings import Count, Natural, check_settings
 from gpcd.storage import read_tensors
@@ -101,27 +102,19 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
             y: Ignored. It is there for scikit-learn's tools, which pass true labels for scoring.
             true_labels: Side knowledge: for each graph its true class, or None.
         """
-        check_settings(PartialLabelClassifier, self.get_params())
-        design, trainer = self._design(), self._trainer()
-        seed = int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
-        dataset, classes = self._dataset(list(graphs), true_labels)
-        assert dataset.candidates is not None
-        splits = split_graphs(dataset, generator(seed, "split"), self.validation_share, 0)
-        findings = audit(dataset, dataset.candidates, splits)
-        for warning in findings["warnings"]:
-            warnings.warn(warning, stacklevel=2)
-
-        train = (splits == TRAIN).nonzero().flatten()
-        stated = self.prior, self.noise_matrix, None if true_labels is None else dataset.y[train]
-        if not design.method_class.uses_knowledge and any(part is not None for part in stated):
-            raise UserError(f"{design.method['name']} cannot use side knowledge. Use gpcd_plus.")
-        knowledge = checked_knowledge(dataset.class_names, *stated)
-        features, ready = Features.fit(dataset.graphs, train, self.features)
-        problem = Problem(ready, dataset.candidates, splits, dataset.y[splits == VAL], knowledge)
-        method, result, _ = fit(problem, design, trainer, seed, resolve_device(self.device))
-        self.model_ = Model(method, design, features, dataset.class_names, dataset.reader)
-        self.classes_, self.result_, self.audit_ = classes, asdict(result), findings
+        self._fit(graphs, true_labels, folds=0)
         return self
+
+    def fit_resolve_proba(
+        self, graphs: Sequence[Any], *, folds: Folds = 3, true_labels: Sequence[Any] | None = None
+    ) -> NDArray[np.float32]:
+        """`fit`, and each of those graphs' class probabilities given its candidates, `[G, D]`.
+
+        Unlike `fit(graphs).resolve_proba(graphs)`, it judges each training graph by one of `folds`
+        extra models that never saw it, so that memorised candidates do not count twice.
+        """
+        check_settings(self.fit_resolve_proba, {"graphs": [], "folds": folds})
+        return self._fit(graphs, true_labels, folds).numpy()
 
     def predict_proba(self, graphs: Sequence[Any]) -> NDArray[np.float32]:
         """`[G, D]`, from the graphs alone."""
@@ -182,6 +175,31 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         loaded.model_, loaded.classes_ = model, np.asarray(stored["classes"])
         loaded.result_, loaded.audit_ = stored.get("result", {}), stored.get("audit", {})
         return loaded
+
+    def _fit(self, graphs: Sequence[Any], true_labels: Sequence[Any] | None, folds: int) -> Tensor:
+        check_settings(PartialLabelClassifier, self.get_params())
+        design, trainer = self._design(), self._trainer()
+        seed = int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
+        dataset, classes = self._dataset(list(graphs), true_labels)
+        assert dataset.candidates is not None
+        splits = split_graphs(dataset, generator(seed, "split"), self.validation_share, 0)
+        findings = audit(dataset, dataset.candidates, splits)
+        for warning in findings["warnings"]:
+            warnings.warn(warning, stacklevel=3)
+
+        train = (splits == TRAIN).nonzero().flatten()
+        stated = self.prior, self.noise_matrix, None if true_labels is None else dataset.y[train]
+        if not design.method_class.uses_knowledge and any(part is not None for part in stated):
+            raise UserError(f"{design.method['name']} cannot use side knowledge. Use gpcd_plus.")
+        knowledge = checked_knowledge(dataset.class_names, *stated)
+        features, ready = Features.fit(dataset.graphs, train, self.features)
+        problem = Problem(ready, dataset.candidates, splits, dataset.y[splits == VAL], knowledge)
+        device = resolve_device(self.device)
+        fitted = fit(problem, design, trainer, seed, device)
+        self.model_ = Model(fitted.method, design, features, dataset.class_names, dataset.reader)
+        self.classes_, self.result_, self.audit_ = classes, asdict(fitted.result), findings
+        logits = out_of_fold_logits(fitted, problem, design, trainer, seed, device, folds=folds)
+        return resolve(fitted, problem, logits, dataset.candidates, device)
 
     def _logits(self, graphs: Sequence[Any]) -> Tensor:
         check_is_fitted(self)

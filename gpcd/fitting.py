@@ -1,7 +1,7 @@
 """From graphs and their candidates to a trained method, with no Hydra."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,11 +52,13 @@ def fit(
     *,
     folder: Path | None = None,
     watch_y: Tensor | None = None,
+    stop_after: int | None = None,
 ) -> Fitted:
     """Train one method.
 
     Args:
         watch_y: The training graphs' true classes, to record their accuracy after each epoch.
+        stop_after: End after this epoch, with the method's schedule as for `trainer.epochs`.
     """
     train, val = ((problem.splits == split).nonzero().flatten() for split in (TRAIN, VAL))
     candidates, width = problem.candidates, problem.graphs.x.size(1)
@@ -68,6 +70,7 @@ def fit(
 
     holdout = Holdout(loader(val), problem.val_y) if len(val) else None
     watch = None if watch_y is None else {"train": Holdout(loader(train), watch_y)}
+    trainer = replace(trainer, epochs=stop_after or trainer.epochs)
     result = trainer.fit(method, loader(train), holdout, seed=seed, folder=folder, watch=watch)
     return Fitted(method, result, method.logits(loader(torch.arange(len(store)))))
 

@@ -16,7 +16,7 @@ LAYERS = [
     "methods",
     "training design",
     "model fitting",
-    "explain",
+    "explain resolving",
     "classifier reporting benchmarks",
     "experiments",
     "commands",

@@ -16,4 +16,4 @@ embedder: google-bert/bert-base-uncased
 features: auto
 random_width: 32
 standardise: null
-suggested: {lr: auto, epochs: 50}
+suggested: {lr: auto, epochs: 50, resolve_folds: 3}

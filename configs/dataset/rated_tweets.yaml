@@ -6,3 +6,4 @@ parser: en_core_web_sm
 embedder: google-bert/bert-base-uncased
 features: given
 nearest: [[1], [0, 2], [1]]
+suggested: {resolve_folds: 3}

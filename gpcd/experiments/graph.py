@@ -24,6 +24,7 @@ from gpcd.groups import Config
 from gpcd.metrics import accuracy, calibration_error, per_class
 from gpcd.model import MODEL, Model
 from gpcd.records import Record
+from gpcd.resolving import out_of_fold_logits, resolve, revealed_labels
 from gpcd.seeding import generator
 from gpcd.training import Trainer
 
@@ -39,12 +40,12 @@ def plan_run(raw: Config) -> Run:
 
 def _train(config: Config, folder: Path) -> Record:
     started, device = time.perf_counter(), resolve_device(config["device"])
-    trainer, design = Trainer(**config["trainer"]), design_of(config)
+    trainer, design, seed = Trainer(**config["trainer"]), design_of(config), config["seed"]
     data = prepare(config, device)
     described, dataset = data.describe(), data.dataset
     problem = _problem(config, data)
     if config["oracle"] == "prune":
-        problem = replace(problem, graphs=pruned(data, config["seed"], device))
+        problem = replace(problem, graphs=pruned(data, seed, device))
     pin_data(folder, described["digest"])
     findings = audit(dataset, data.candidates, data.splits)
     if trainer.progress:
@@ -55,16 +56,19 @@ def _train(config: Config, folder: Path) -> Record:
     preparation = time.perf_counter() - started
 
     watch_y = dataset.y[data.splits == TRAIN] if config["oracle"] == "curves" else None
-    fitted = fit(problem, design, trainer, config["seed"], device, folder=folder, watch_y=watch_y)
+    fitted = fit(problem, design, trainer, seed, device, folder=folder, watch_y=watch_y)
     method, result, logits = fitted
     Model(method, design, data.features, dataset.class_names, dataset.reader).save(folder / MODEL)
-    resolved = method.resolve(logits.to(device), data.candidates.to(device)).cpu()
-    write_outputs(folder, data, logits, resolved)
+    unseen = out_of_fold_logits(
+        fitted, problem, design, trainer, seed, device, folds=config["resolve_folds"], folder=folder
+    )
+    resolved = resolve(fitted, problem, unseen, data.candidates, device)
+    write_outputs(folder, data, logits, unseen, resolved)
     trained = sum(entry["seconds"] for entry in result.history)
     return {
         "kind": "graph",
         "ceiling": design.method_class.needs_true_labels,
-        **_scores(data, fitted, resolved),
+        **_scores(data, fitted, resolved, revealed_labels(problem) >= 0),
         "seconds": max(time.perf_counter() - started, preparation + trained),
         "selection": {"criterion": result.criterion, "epoch": result.best_epoch},
         "data": described,
@@ -103,10 +107,10 @@ def _reveal(y: Tensor, count: int | str, seed: int) -> Tensor | None:
     return torch.full_like(y, UNKNOWN).index_put_((chosen,), y[chosen])
 
 
-def _scores(data: RunData, fitted: Fitted, resolved: Tensor) -> dict[str, Any]:
+def _scores(data: RunData, fitted: Fitted, resolved: Tensor, revealed: Tensor) -> dict[str, Any]:
     """All that is measured against true labels, once the model is fixed."""
     y, test, result = data.dataset.y, data.splits == TEST, fitted.result
-    checked = (data.splits == TRAIN) & (y != UNKNOWN)
+    checked = (data.splits == TRAIN) & (y != UNKNOWN) & ~revealed
     resolution = None
     if checked.any():
         votes, truth = data.candidates[checked], y[checked]

@@ -10,6 +10,7 @@ from gpcd.data.splits import HeldOut
 from gpcd.design import Design
 from gpcd.errors import UserError
 from gpcd.groups import Config, check_group, target_of, without_defaults
+from gpcd.resolving import Folds
 from gpcd.settings import Count, Natural, Positive, Share, check_settings, defaults_of
 from gpcd.training import Trainer
 
@@ -28,6 +29,7 @@ class TrainConfig:
     knowledge: Config
     recipe: str = "standard"
     oracle: Literal["curves", "prune"] | None = None
+    resolve_folds: Folds = 0
     seed: Natural = 0
     device: str = "auto"
     out: str | None = None

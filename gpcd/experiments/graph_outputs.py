@@ -14,14 +14,17 @@ from gpcd.storage import atomic_path
 _QUEUE_SHARE, _QUEUE_LEAST = 0.1, 20
 
 
-def write_outputs(folder: Path, data: RunData, logits: Tensor, resolved: Tensor) -> None:
-    """`resolved` `[G, D]` is each class's probability given the graph and its candidates."""
+def write_outputs(
+    folder: Path, data: RunData, logits: Tensor, unseen: Tensor, resolved: Tensor
+) -> None:
+    """All are `[G, D]`: the model's logits, those that resolved the labels, and the posterior."""
     dataset = data.dataset
     write_labels(folder / "resolved_labels.csv", dataset.graph_ids, dataset.class_names, resolved)
-    _write_queue(folder / "review_queue.csv", data, logits, resolved)
+    _write_queue(folder / "review_queue.csv", data, unseen, resolved)
     arrays = {
         "format_version": torch.tensor(FORMAT_VERSION),
         "logits": logits,
+        "resolving_logits": unseen,
         "resolved": resolved,
         "candidates": data.candidates,
         "y": dataset.y,

@@ -115,6 +115,6 @@ def _doubt(graph: int, name: str, arrays: Arrays, names: Sequence[str]) -> dict[
         "id": name,
         "likeliest": [(names[c], resolved[c]) for c in np.argsort(-resolved, kind="stable")[:2]],
         "candidates": ", ".join(candidates) or "none",
-        "predicted": names[arrays["logits"][graph].argmax()],
+        "predicted": names[arrays.get("resolving_logits", arrays["logits"])[graph].argmax()],
         "truth": names[truth] if truth >= 0 else None,
     }

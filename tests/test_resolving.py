@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from builders import easy_run
+from gpcd import PartialLabelClassifier
+from gpcd.data import noise
+from gpcd.data.dataset import TRAIN
+from gpcd.errors import UserError
+from gpcd.resolving import likeliest_scale
+from gpcd.seeding import generator
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+QUICK = ("method=gpcd_plus", "trainer.epochs=4", "trainer.lr=1e-2")
+
+
+def arrays(folder):
+    return dict(np.load(folder / "predictions.npz"))
+
+
+def test_folds_do_not_trust_memorised_candidates():
+    # Features that say nothing, so any certainty between two candidates is memorised.
+    random = torch.Generator().manual_seed(0)
+    graphs = [
+        Data(x=torch.randn(1, 300, generator=random), candidates=1 - torch.eye(3)[[i % 3]])
+        for i in range(60)
+    ]
+    small = {"epochs": 40, "encoder_settings": {"widths": [16]}, "device": "cpu"}
+    model = PartialLabelClassifier("cc", lr=1e-2, validation_share=0, **small)
+    unseen = model.fit_resolve_proba(graphs)
+    memorised = model.resolve_proba(graphs)
+    excluded = np.arange(60) % 3
+    assert (model.predict(graphs) != excluded).all()
+    assert unseen.max(1).mean() < 0.7 < 0.9 < memorised.max(1).mean()
+    assert not unseen[np.arange(60), excluded].any()
+    np.testing.assert_allclose(unseen.sum(1), 1, atol=1e-5)
+    with pytest.raises(UserError, match="folds"):
+        model.fit_resolve_proba(graphs, folds=1)
+
+
+def test_the_scale_undoes_overconfidence_from_candidates_alone():
+    logits = torch.randn(20000, 4, generator=generator(0))
+    y = torch.multinomial(logits.softmax(1), 1, generator=generator(1))[:, 0]
+    evidence = noise.random(y, 4, generator(2)).log()
+    assert likeliest_scale(4 * logits, evidence) == pytest.approx(0.25, abs=0.02)
+
+
+def test_folds_change_only_the_training_graphs_resolution_and_resume(tmp_path):
+    plain, folded = tmp_path / "plain", tmp_path / "folded"
+    easy_run(plain, *QUICK).execute()
+    easy_run(folded, *QUICK, "resolve_folds=2").execute()
+    before, after = arrays(plain), arrays(folded)
+    assert (before["logits"] == after["logits"]).all()
+    assert (before["resolving_logits"] == before["logits"]).all()
+    replaced = (after["resolving_logits"] / after["logits"]).std(1) > 1e-4  # and not just scaled
+    assert (replaced == (after["splits"] == TRAIN)).all()
+
+    for lost in "result.json", "fold2/checkpoint.pt":
+        (folded / lost).unlink()
+    easy_run(folded, *QUICK, "resolve_folds=2").execute()
+    assert (arrays(folded)["resolved"] == after["resolved"]).all()
+
+
+def test_revealed_labels_are_certain_and_are_not_scored(tmp_path):
+    record = easy_run(tmp_path, *QUICK, "resolve_folds=2", "knowledge.true_labels=30").execute()
+    found = arrays(tmp_path)
+    assert (found["resolved"][np.arange(120), found["y"]] == 1).sum() >= 30
+    assert record["resolved_training_labels"]["graphs"] == 96 - 30
