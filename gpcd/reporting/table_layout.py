@@ -99,9 +99,11 @@ def as_runs(results: Iterable[Record]) -> list[Run]:
 
 
 def _version(data: Record) -> str:
-    source = data.get("source") or {}
+    source, graphs = dict(data.get("source") or {}), data.get("graphs")
+    if ties := source.pop("ties_left_out", 0):  # which texts tie depends on the seed's raters
+        graphs = (graphs or 0) + ties
     kinds = {"dig": "DIG's graphs", "corpus": "graphs rebuilt from the text"}
-    digest = hashlib.sha256(canonical([source, data.get("graphs")]).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(canonical([source, graphs]).encode()).hexdigest()[:8]
     return f"{kinds.get(source.get('kind', ''), 'graphs')}, version {digest}"
 
 
@@ -202,6 +204,7 @@ def _column(run: Run, in_rows: Collection[str]) -> Column:
     if paper := paper_column(settings):
         return Column(paper.title, paper)
     names = [shown(settings[key]) for key in ("dataset.name", "noise.name") if key in settings]
+    names = names[:1] if names[1:] == ["auto"] else names
     rates = [
         f"{key.removeprefix('noise.')}={shown(value)}"
         for key, value in sorted(settings.items())

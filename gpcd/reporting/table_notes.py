@@ -46,11 +46,12 @@ def column_notes(column: Column, cells: Sequence[Cell]) -> list[str]:
     runs = [run for cell in cells for run in cell.runs.values()]
     if not runs:
         return []
-    versions = [f"{r.result['data'].get('graphs', '')} {r.settings[VERSION]}".strip() for r in runs]
+    sizes = sorted({run.result["data"].get("graphs", 0) for run in runs})
+    size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) if sizes[0] else ""
     features = {r.settings[FEATURES] for r in runs if not r.row.features} - {None}
     criteria = sorted({run.result["selection"]["criterion"] for run in runs} - {"last"})
     parts = [
-        " or ".join(sorted(set(versions))),
+        f"{size} {' or '.join(sorted({run.settings[VERSION] for run in runs}))}".strip(),
         *[f"{kind} features" for kind in features],
         f"seeds {seed_list(run.seed for run in runs)}",
         f"epoch selected by validation {' or '.join(criteria)}" if criteria else "last epoch kept",

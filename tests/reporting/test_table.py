@@ -198,3 +198,11 @@ def test_runs_share_a_cell_exactly_when_their_settings_are_equal(changes, named)
     for one, other in itertools.combinations(runs, 2):
         together = (one.row.label, one.column.title) == (other.row.label, other.column.title)
         assert together == (one.settings == other.settings)
+
+
+def test_ties_that_vary_with_the_seed_do_not_split_a_column(tmp_path):
+    for seed, ties in enumerate([4, 0, 7]):
+        data = {"graphs": 100 - ties, "source": {"kind": "corpus", "ties_left_out": ties}}
+        fake(tmp_path, "cc", [0.5], {"noise.name": "auto"}, data=data, first=seed)
+    assert cells_of(tmp_path) == {"cc": ["50.00 ± 0.00 (3)"]}
+    assert "mine: 93 to 100 graphs" in notes_of(tmp_path)
