@@ -6,7 +6,7 @@ figure: ??? # 1, 3, 4, 5, 6, 9, 10, 11, auc or uncertainty
 runs: runs # a folder of runs, one run, or a [list] of them
 out: figures # the folder for the PNG and the PDF
 where: null # only runs with these settings, as in where={trainer.epochs:25}
-count: null # graphs to show; by default 6 in Figure 3, 12 in 9 and 10, and 1000 a row in 5
+count: null # graphs to show; by default 6 in Figure 3, 12 in 9 and 10, and 1000 in 5 and auc
 input: null # for Figures 3, 9 and 10: new graphs to show, as for predict.py
 device: auto
 
@@ -35,6 +35,6 @@ hydra:
       runs=PATH           A folder of runs, one run, or a [list] of them
       out=DIR             By default figures
       method=cc,gpcd      Only these runs; likewise dataset, noise, seed and where={KEY:VALUE}
-      count=N             How many graphs Figures 3, 5, 9 and 10 show
+      count=N             How many graphs Figures 3, 5, 9, 10 and auc use
       input=PATH          New graphs for Figure 3, as for predict.py
       device=cpu          By default a GPU, if there is one

@@ -18,7 +18,7 @@ from gpcd.settings import Count, check_settings
 if TYPE_CHECKING:
     from gpcd.experiments.score_figures import Drawn
 
-_COUNTS: dict[object, int] = {3: 6, 9: 12, 10: 12, 5: 1000}
+_COUNTS: dict[object, int] = {3: 6, 9: 12, 10: 12, 5: 1000, "auc": 1000}
 _MOST_EXAMPLES = 60
 _PAPER_METHODS: dict[object, tuple[str, ...]] = {
     **dict.fromkeys((3, 9, 10), ("gpcd",)),
@@ -44,7 +44,7 @@ class FigureConfig:
         if self.input is not None and not shades:
             raise UserError("input= is for Figures 3, 9 and 10. Leave it out.")
         if self.count is not None and self.figure not in _COUNTS:
-            raise UserError("count= is for Figures 3, 5, 9 and 10. Leave it out.")
+            raise UserError("count= is for Figures 3, 5, 9, 10 and auc. Leave it out.")
         if shades and (self.count or 0) > _MOST_EXAMPLES:
             raise UserError(f"At most {_MOST_EXAMPLES} graphs fit in one figure. Lower count=.")
 
@@ -105,7 +105,7 @@ def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
         case 11:
             return score_figures.sensitivity(records)
         case "auc":
-            return model_figures.recovery(records, device)
+            return model_figures.recovery(records, count, device)
         case "uncertainty":
             return score_figures.uncertainty(records)
 

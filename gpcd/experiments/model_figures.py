@@ -78,7 +78,7 @@ def focus_rates(
 ) -> tuple[float, float, float]:
     """The share of sentences whose top word, a random word, and any word is in the lexicon."""
     listed = torch.tensor([float(word.lower() in lexicon) for word in words])
-    sizes, strength = evidence.node_ptr.diff().tolist(), evidence.scores.abs().sum(1)
+    sizes, strength = evidence.node_ptr.diff().tolist(), evidence.strength
     rates = [
         [own[scores == scores.max()].mean(), own.mean(), own.max()]
         for own, scores in zip(listed.split(sizes), strength.split(sizes), strict=True)
@@ -87,26 +87,27 @@ def focus_rates(
     return top, chance, ceiling
 
 
-def recovery(records: Sequence[Record], device: str) -> Drawn:
-    """How well the evidence for the predicted class finds the test graphs' causal nodes."""
+def recovery(records: Sequence[Record], count: int, device: str) -> Drawn:
+    """How well the evidence finds the causal nodes of at most `count` test graphs a run."""
 
     def measure(run: Revisited) -> tuple[Measures, Measures]:
-        dataset, test = run.data.dataset, _members(run, TEST)
+        dataset, test = run.data.dataset, sampled(_members(run, TEST), count)
         if dataset.causal_nodes is None:
             raise UserError("This figure needs known causal nodes. Choose them with dataset=motif.")
         method, graphs = run.model.method, run.data.graphs.select(test)
-        saliency = evidence_of(method, graphs, "saliency").for_predicted
-        scores = {": saliency": saliency, ": absolute saliency": saliency.abs()}
-        if kind_for(method, "auto") == "node_head":
-            scores = {": node head": evidence_of(method, graphs).for_predicted} | scores
+        scores = {}
+        for kind in dict.fromkeys([kind_for(method, "auto"), kind_for(method, "saliency")]):
+            evidence, name = evidence_of(method, graphs, kind), f": {kind.replace('_', ' ')}"
+            scores |= {name: evidence.strength, f"{name}, signed": evidence.for_predicted}
         causal = dataset.causal_nodes[dataset.graphs.nodes_of(test)]
         areas = {name: causal_auc(own, causal, graphs.node_ptr) for name, own in scores.items()}
         return areas, {"chance": 0.5}
 
     panels = _measured(records, device, measure)
     note = (
-        "The chance that a causal node has more evidence for the predicted class than another node "
-        f"of its test graph. Saliency is gradient times input. {budget(records)}"
+        "The chance that a causal node outscores another node of its test graph: by its absolute "
+        "evidence summed over classes, or, signed, by its evidence for the predicted class. "
+        f"Saliency is gradient times input. {budget(records)}"
     )
     return Drawn(bar_figure(panels, "AUC", note), panels)
 

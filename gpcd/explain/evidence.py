@@ -62,6 +62,11 @@ class Evidence:
         classes = self.predicted.repeat_interleave(self.node_ptr.diff())
         return self.scores.gather(1, classes[:, None])[:, 0]
 
+    @property
+    def strength(self) -> Tensor:
+        """`Σ_c |score_c|`: how much each node matters, for or against any class, `[N]`."""
+        return self.scores.abs().sum(1)
+
 
 def explain(model: Any, graphs: Any, kind: Kind = "auto") -> Evidence:
     """Each node's evidence for each class, and its potential cause. No label is read.

@@ -57,6 +57,7 @@ def test_evidence_finds_the_node_that_decides(method, kind):
     evidence = trained(method).explain(GRAPHS)
     assert evidence.kind == kind
     assert causal_auc(evidence.for_predicted, MARKED, evidence.node_ptr) > 0.7
+    assert causal_auc(evidence.strength, MARKED, evidence.node_ptr) > 0.7
     assert (evidence.causes >= 0).any() == (method == "gpcd")
     expected = torch.from_numpy(trained(method).predict_proba(GRAPHS))
     torch.testing.assert_close(evidence.probabilities, expected)
