@@ -95,7 +95,7 @@ def recovery(records: Sequence[Record], count: int, device: str) -> Drawn:
         if dataset.causal_nodes is None:
             raise UserError("This figure needs known causal nodes. Choose them with dataset=motif.")
         method, graphs = run.model.method, run.data.graphs.select(test)
-        scores = {}
+        scores: dict[str, torch.Tensor] = {}
         for kind in dict.fromkeys([kind_for(method, "auto"), kind_for(method, "saliency")]):
             evidence, name = evidence_of(method, graphs, kind), f": {kind.replace('_', ' ')}"
             scores |= {name: evidence.strength, f"{name}, signed": evidence.for_predicted}
