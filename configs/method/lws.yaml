@@ -1,4 +1,5 @@
-# The leveraged weighted sigmoid loss (Wen et al. 2021).
+# The leveraged weighted loss (Wen et al. 2021).
 name: lws
 _target_: gpcd.methods.LWS
 leverage: 2.0 # beta
+logistic: true # false is the source's sigmoid, which can saturate on one class

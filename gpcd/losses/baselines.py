@@ -5,6 +5,7 @@ candidates costs 0.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gpcd.losses.base import Reduction, counts_like, precise, reduce
@@ -69,6 +70,8 @@ def lws_loss(
     weights: Tensor | None = None,
     leverage: float = 2.0,
     reduction: Reduction = "mean",
+    *,
+    logistic: bool = False,
 ) -> Tensor:
     """LWS (Wen et al. 2021): `Σ_{c∈S} w_c σ(-f_c) + β Σ_{c∉S} w_c σ(f_c)`.
 
@@ -78,10 +81,13 @@ def lws_loss(
         weights: w, `[B, D]`, kept from each graph's previous step; see `lws_weights`. By default
             w comes from these logits.
         leverage: β, the weight of the non-candidates.
+        logistic: Use `log(1 + e^z)` in place of σ(z). σ has no gradient on a confident mistake,
+            so a model that starts by predicting the commonest class can stay there.
     """
     if not leverage >= 0:
         raise ValueError(f"leverage={leverage} must not be negative. The paper uses 1 or 2.")
     inside, logits = counts_like(candidates, logits) > 0, precise(logits)
     weights = lws_weights(logits, inside) if weights is None else weights.detach()
-    costs = torch.where(inside, (-logits).sigmoid(), leverage * logits.sigmoid())
+    cost = F.softplus if logistic else torch.sigmoid
+    costs = torch.where(inside, cost(-logits), leverage * cost(logits))
     return reduce((counts_like(weights, logits) * costs).sum(-1) * inside.any(-1), reduction)

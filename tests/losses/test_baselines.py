@@ -152,3 +152,11 @@ def test_one_graph_has_nothing_to_contrast():
     z = torch.ones(1, 1, requires_grad=True)
     for value in (view_contrast(z, z), supervised_contrast(z, torch.tensor([[True]]), 0.07)):
         assert value == 0 and torch.autograd.grad(value, z)[0] == 0
+
+
+def test_logistic_lws_still_learns_from_a_confident_mistake():
+    logits, candidates = torch.tensor([[-30.0, 30.0]], requires_grad=True), torch.tensor([[1, 0]])
+    stuck, loss = (lws_loss(logits, candidates, logistic=choice) for choice in (False, True))
+    assert loss.item() == pytest.approx(30 + 2 * 30)
+    assert torch.autograd.grad(stuck, logits)[0].abs().max() < 1e-9
+    assert torch.autograd.grad(loss, logits)[0].tolist() == [[-1, 2]]

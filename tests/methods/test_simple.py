@@ -43,7 +43,7 @@ def test_proden_trains_on_stored_targets_and_refreshes_them_after_the_step():
 
 def test_lws_starts_uniform_and_refreshes_both_sides_after_the_step():
     method, loader, batch = built(LWS, leverage=1.5)
-    expected = lws_loss(method(batch), CANDIDATES, torch.full((12, 3), 1 / 3), 1.5)
+    expected = lws_loss(method(batch), CANDIDATES, torch.full((12, 3), 1 / 3), 1.5, logistic=True)
     torch.testing.assert_close(method.loss(batch)["lws"], expected)
     train(method, loader, range(2))
     expected = belief(method, batch, CANDIDATES > 0) + belief(method, batch, CANDIDATES == 0)
