@@ -84,8 +84,10 @@ def budget(records: Sequence[Record]) -> str:
     """A sentence on the seeds and the epochs that these runs had."""
     seeds = len({record["config"]["seed"] for record in records})
     epochs: dict[int, dict[str, None]] = defaultdict(dict)
+    several = len({record["config"]["dataset"]["name"] for record in records}) > 1
     for record in records:
-        epochs[record["config"]["trainer"]["epochs"]][method_title(record)] = None
+        name = record["config"]["dataset"]["name"] if several else method_title(record)
+        epochs[record["config"]["trainer"]["epochs"]][name] = None
     limits = [
         f"{count}" + (f" ({', '.join(names)})" if len(epochs) > 1 else "")
         for count, names in sorted(epochs.items())
