@@ -85,7 +85,7 @@ def sweep_figure(panels: Sequence[Sweep], quantity: str, note: str) -> Figure:
     low, high = places[0].get_ylim()
     margin = max(0, 8 - (high - low)) / 2
     places[0].set_ylim(low - margin, high + margin)
-    places[0].legend()
+    figure.legend(*places[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return footnote(figure, note)
 
 
