@@ -2,6 +2,7 @@
 
 import csv
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -86,3 +87,12 @@ def test_links_lead_somewhere():
                 broken.append(f"{page.name}: {link}")
     assert len(pages) > 5
     assert broken == []
+
+
+@pytest.mark.parametrize("page", ["results.md", "cgi-results.md"])
+def test_the_measured_tables_follow_from_the_stored_results(page):
+    script = runpy.run_path(str(ROOT / "docs" / "update_tables.py"))
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    emptied = script["TABLE"].sub(r"\1", text)
+    assert emptied != text
+    assert script["updated"](emptied) == text
