@@ -19,6 +19,7 @@ from torch import Tensor
 from gpcd.data.dataset import TEST, TRAIN
 from gpcd.design import Design
 from gpcd.fitting import Fitted, Problem, fit
+from gpcd.losses import set_likelihood_loss
 from gpcd.seeding import derive_seed, generator
 from gpcd.training import Trainer
 
@@ -87,7 +88,7 @@ def likeliest_scale(logits: Tensor, evidence: Tensor) -> float:
     """
 
     def misfit(scale: float) -> float:
-        return -float(((scale * logits.double()).log_softmax(1) + evidence).logsumexp(1).mean())
+        return float(set_likelihood_loss(scale * logits.double(), evidence.isfinite(), evidence))
 
     return float(minimize_scalar(misfit, bounds=_SCALES, method="bounded").x)
 
