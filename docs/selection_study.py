@@ -5,26 +5,30 @@ the epoch that each criterion would have picked, for each data set, noise and me
 """
 
 import sys
-from pathlib import Path
 
 import pandas as pd
 
+from gpcd.experiments.finished import finished_runs
 from gpcd.metrics import CANDIDATE_CRITERIA
-from gpcd.records import RESULT, read_record
+from gpcd.records import Record
+from gpcd.training import Result
 
 GROUPS = ["dataset", "noise", "method", "knowledge"]
 CRITERIA = ["accuracy", *CANDIDATE_CRITERIA]
 
 
-def picks(folder: Path) -> dict[str, str | float]:
-    record = read_record(folder)
-    config, epochs = record["config"], pd.DataFrame(e["val"] for e in record["history"])
+def picks(record: Record) -> dict[str, str | float]:
+    config, picked = record["config"], {}
+    for criterion in CRITERIA:
+        result = Result(criterion)
+        for entry in record["history"]:
+            result.add(entry)
+        picked[criterion] = 100 * result.history[result.best_epoch - 1]["val"]["accuracy"]
     names = {key: config[key]["name"] for key in GROUPS[:-1]}
-    picked = {name: 100 * epochs.accuracy[epochs[name].idxmax()] for name in CRITERIA}
     return {**names, "knowledge": "prior" if config["knowledge"]["prior"] else "none", **picked}
 
 
 if __name__ == "__main__":
-    runs = pd.DataFrame(picks(path.parent) for path in Path(sys.argv[1]).rglob(RESULT))
+    runs = pd.DataFrame(map(picks, finished_runs(sys.argv[1:])))
     groups = runs.groupby(GROUPS)
     print(groups.mean().round(2).assign(seeds=groups.size()).to_string())
