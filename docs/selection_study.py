@@ -8,7 +8,7 @@ import sys
 
 import pandas as pd
 
-from gpcd.experiments.finished import finished_runs
+from gpcd.experiments.inspection.finished import finished_runs
 from gpcd.metrics import CANDIDATE_CRITERIA
 from gpcd.records import Record
 from gpcd.training import Result

@@ -53,12 +53,12 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         prior: Side knowledge: each class's share of the true labels.
         noise_matrix: Side knowledge: row y says how often each class is a candidate if y is true.
 
-    The other arguments are those of `gpcd.training.Trainer`.
+    The other arguments are the `trainer` keys of docs/configuration.md.
 
     Attributes:
         classes_: The classes, in the order of the columns of `predict_proba`.
-        model_: The trained `gpcd.model.Model`.
-        result_: How training went; the fields of `gpcd.training.Result`.
+        model_: The trained model, for `gpcd.explain`.
+        result_: How training went: `criterion`, `best_epoch`, `history` and `report`.
         audit_: What was noticed in the data before training.
     """
 

@@ -1,19 +1,22 @@
-"""A run's record, `result.json`: everything that a table or a figure needs, as plain values."""
+"""What a run stores for tables and figures: its record, `result.json`, and its arrays."""
 
+import os
 import platform
 import subprocess
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.storage import check_version, read_json, write_json
+from gpcd.storage import check_version, read_arrays, read_json, write_json
 
 __all__ = ["read_record"]
 
 FORMAT_VERSION = 1
 RESULT, CONFIG, FAILURE = "result.json", "config.json", "failure.json"
+PREDICTIONS, NODES = "predictions.npz", "nodes.npz"
 
 Record = dict[str, Any]
 
@@ -33,6 +36,28 @@ def read_record(folder: str | Path) -> Record:
     record: Record = read_json(path)
     check_version(record, FORMAT_VERSION, path)
     return record
+
+
+def read_predictions(folder: Path) -> dict[str, Any]:
+    """The per-graph arrays of a run of train.py."""
+    return read_arrays(folder / PREDICTIONS, FORMAT_VERSION)
+
+
+def read_nodes(folder: Path) -> dict[str, Any]:
+    """The per-node arrays of a run of causal_inference.py."""
+    return read_arrays(folder / NODES, FORMAT_VERSION)
+
+
+def folders_under(*roots: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Every visible folder at any depth, with its files' names. Links are followed, once."""
+    seen = set()
+    for root in roots:
+        for parent, folders, files in os.walk(root, followlinks=True):
+            new = (place := Path(parent).resolve()) not in seen
+            seen.add(place)
+            folders[:] = sorted(name for name in folders if new and not name.startswith("."))
+            if new:
+                yield Path(parent), files
 
 
 @cache

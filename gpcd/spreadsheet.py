@@ -22,6 +22,11 @@ def as_text(cell: object) -> object:
     return "'" + cell if risky else cell
 
 
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that `as_text` added, if it added one."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

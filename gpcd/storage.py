@@ -4,10 +4,14 @@ import json
 import os
 import pickle
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from gpcd.errors import UserError
 
@@ -63,6 +67,23 @@ def read_tensors(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} was not written by gpcd.")
     return content
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Save numeric arrays in one compressed `.npz` file."""
+    with atomic_path(path) as temporary:
+        np.savez_compressed(temporary, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path, newest: int) -> dict[str, Any]:
+    """Load what `write_arrays` saved, if its `format_version` is at most `newest`."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"Cannot read {path} ({error}). Give a finished run.") from error
+    check_version({k: v.item() for k, v in arrays.items() if v.ndim == 0}, newest, path)
+    return arrays
 
 
 def check_version(content: Any, newest: int, path: Path) -> None:

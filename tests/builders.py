@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 
 from gpcd.data import GraphDataset
 from gpcd.experiments.config import to_plain
-from gpcd.experiments.graph import plan_run
+from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
 
 CPU = torch.device("cpu")

@@ -6,9 +6,9 @@ import uuid
 
 from omegaconf import OmegaConf
 
-from gpcd.reporting.formats import render
 from gpcd.reporting.results import read_results
-from gpcd.reporting.table import View, graph_table
+from gpcd.reporting.tables.formats import render
+from gpcd.reporting.tables.graph import View, graph_table
 from gpcd.settings import flatten
 from gpcd.storage import write_json
 

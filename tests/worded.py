@@ -4,7 +4,7 @@ import torch
 
 from builders import EASY, config_of, easy_graphs
 from gpcd.data import GraphDataset
-from gpcd.experiments.graph import plan_run
+from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import PackedGraphs
 
 SCRIPT, FORMULA, BROKEN = "<script>alert(1)</script>", "$x_1$", r"$\bad{$"

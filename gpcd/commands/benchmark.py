@@ -51,8 +51,8 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
     from gpcd.benchmarks import graphs
     from gpcd.data.dataset import TRAIN
     from gpcd.devices import resolve_device
-    from gpcd.experiments.graph_config import check_config
-    from gpcd.experiments.graph_data import prepare
+    from gpcd.experiments.graph.config import check_config
+    from gpcd.experiments.graph.data import prepare
     from gpcd.training import Trainer
 
     config = check_config(raw)

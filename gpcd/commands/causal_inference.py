@@ -4,4 +4,4 @@ from gpcd.commands.launch import launch_runs
 
 
 def main() -> None:
-    launch_runs("gpcd.experiments.node", "causal_inference", "gpcd.configs.cgi")
+    launch_runs("gpcd.experiments.node.run", "causal_inference", "gpcd.configs.cgi")

@@ -16,7 +16,7 @@ from gpcd.records import Record
 from gpcd.settings import Count, check_settings
 
 if TYPE_CHECKING:
-    from gpcd.experiments.score_figures import Drawn
+    from gpcd.experiments.inspection.score_figures import Drawn
 
 _COUNTS: dict[object, int] = {3: 6, 9: 12, 10: 12, 5: 1000, "auc": 1000}
 _MOST_EXAMPLES = 60
@@ -50,7 +50,7 @@ class FigureConfig:
 
 
 def figure(composed: DictConfig) -> None:
-    from gpcd.reporting.plots import save
+    from gpcd.reporting.figures.style import save
 
     raw = to_plain(composed)
     named = {FILTERS[name]: listed(own) for name, own in raw.pop("only").items() if listed(own)}
@@ -69,7 +69,7 @@ def figure(composed: DictConfig) -> None:
 
 def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
     """The runs that pass the filters. Without `method=`, the paper's methods if there are any."""
-    from gpcd.experiments.finished import finished_runs
+    from gpcd.experiments.inspection.finished import finished_runs
 
     nodes = config.figure == "uncertainty"
     records = [run for run in finished_runs(config.runs) if (run["kind"] == "node") == nodes]
@@ -87,7 +87,7 @@ def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
 
 def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
     from gpcd.data.dataset import TEST, TRAIN, VAL
-    from gpcd.experiments import model_figures, score_figures
+    from gpcd.experiments.inspection import model_figures, score_figures
 
     count, device = config.count or _COUNTS.get(config.figure, 0), config.device
     match config.figure:

@@ -4,8 +4,8 @@ from typing import Any
 
 from gpcd.errors import UserError
 from gpcd.records import Record
-from gpcd.reporting.table import check_keys
-from gpcd.reporting.table_layout import shown
+from gpcd.reporting.tables.graph import check_keys
+from gpcd.reporting.tables.layout import shown
 from gpcd.settings import flatten
 
 FILTERS = {

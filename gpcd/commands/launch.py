@@ -128,7 +128,7 @@ def _sweep(experiment: str, name: str, root: str, args: Namespace) -> None:
     if not master.hydra.sweeper._target_.endswith(".BasicSweeper"):
         raise UserError("Sweeps here are grids. Leave hydra/sweeper out, and list the values.")
 
-    from gpcd.experiments.sweep import sweep
+    from gpcd.experiments.sweep.run import sweep
 
     module, callbacks = importlib.import_module(experiment), Callbacks(master)
     context = HydraContext(started.config_loader, callbacks)

@@ -21,7 +21,7 @@ def report(
 ) -> None:
     """Write one self-contained page about a finished run of either kind."""
     from gpcd.devices import resolve_device
-    from gpcd.experiments.report import report_of
+    from gpcd.experiments.inspection.report import report_of
 
     folder = Path(run).expanduser()
     target = folder / "report.html" if out is None else Path(out).expanduser()

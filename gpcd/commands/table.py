@@ -12,9 +12,9 @@ from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
 from gpcd.records import Record
-from gpcd.reporting.formats import Format, Sheet, render
 from gpcd.reporting.results import export_results, read_results
-from gpcd.reporting.table import View, graph_table
+from gpcd.reporting.tables.formats import Format, Sheet, render
+from gpcd.reporting.tables.graph import View, graph_table
 from gpcd.settings import check_settings
 from gpcd.storage import write_text
 
@@ -77,7 +77,7 @@ def _sheets(results: list[Record], view: View) -> list[Sheet]:
                 "these are of causal_inference.py. Leave them out."
             )
     elif not graphs or any(result.get("test_nodes") for result in nodes):
-        from gpcd.reporting.cgi_tables import cgi_tables
+        from gpcd.reporting.tables.cgi import cgi_tables
 
         sheets += cgi_tables(nodes)
     return sheets

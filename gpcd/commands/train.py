@@ -4,4 +4,4 @@ from gpcd.commands.launch import launch_runs
 
 
 def main() -> None:
-    launch_runs("gpcd.experiments.graph", "train")
+    launch_runs("gpcd.experiments.graph.run", "train")

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from gpcd.data.categories import groups, similar_names, some
-from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset
+from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.duplicates import graph_hashes
 
-_PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 _RARE_BELOW = 10
 _NOTABLE_SHARE = 0.1
 
@@ -32,7 +31,7 @@ def audit(dataset: GraphDataset, candidates: Tensor, splits: Tensor) -> dict[str
     present = [index for index, count in enumerate(support) if count]
     report = {
         "graphs": len(dataset),
-        "splits": {name: int((splits == part).sum()) for name, part in _PARTS.items()},
+        "splits": split_sizes(splits),
         "unlabelled": int((~labelled).sum()),
         "labelled_in_no_split": int((labelled & (splits == UNKNOWN)).sum()),
         "training_sets": len(votes),

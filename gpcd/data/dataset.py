@@ -11,6 +11,7 @@ from gpcd.graphs import PackedGraphs
 
 UNKNOWN = -1
 TRAIN, VAL, TEST = 0, 1, 2
+SPLIT_NAMES = {TRAIN: "train", VAL: "val", TEST: "test"}
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,10 @@ class GraphDataset:
             node_names=None if names is None else [names[i] for i in nodes.tolist()],
             causal_nodes=None if self.causal_nodes is None else self.causal_nodes[nodes],
         )
+
+
+def split_sizes(splits: Tensor) -> dict[str, int]:
+    return {name: int((splits == part).sum()) for part, name in SPLIT_NAMES.items()}
 
 
 def unknown_labels(count: int) -> Tensor:

@@ -7,11 +7,10 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from gpcd.graphs import PackedGraphs
+from gpcd.graphs.hashing import Hashes, mix
 
 _ROUNDS = 3
 _VALUES_PER_CHUNK = 2_000_000
-
-Hashes = NDArray[np.uint64]
 
 
 def graph_hashes(graphs: PackedGraphs, colours: NDArray[Any] | None = None) -> Hashes:
@@ -20,7 +19,7 @@ def graph_hashes(graphs: PackedGraphs, colours: NDArray[Any] | None = None) -> H
     This is three rounds of colour refinement, so a few other pairs agree too (regular graphs of
     one size and degree, say). Whole numbers `colours` `[N]` stand in for the features.
     """
-    colour = _mix(_row_hashes(graphs.x.numpy()) if colours is None else colours.astype(np.uint64))
+    colour = mix(_row_hashes(graphs.x.numpy()) if colours is None else colours.astype(np.uint64))
     hashes, first = [], 0
     for chunk in graphs.chunks():
         nodes = int(chunk.node_ptr[-1])
@@ -28,29 +27,21 @@ def graph_hashes(graphs: PackedGraphs, colours: NDArray[Any] | None = None) -> H
         source = chunk.source.numpy() + starts.repeat(chunk.edge_ptr.diff().numpy())
         weight = np.ones(len(source), np.uint64)
         if chunk.weight is not None:
-            weight = _mix(_bits(chunk.weight.numpy())) | np.uint64(1)
+            weight = mix(_bits(chunk.weight.numpy())) | np.uint64(1)
         adjacency = scipy.sparse.csr_array((weight, source, chunk.row_ptr.numpy()), (nodes, nodes))
         refined = colour[first : first + nodes]
         for _ in range(_ROUNDS):
-            refined = _mix(_mix(refined) + adjacency @ refined)
+            refined = mix(mix(refined) + adjacency @ refined)
         hashes.append(np.add.reduceat(refined, starts))
         first += nodes
     return np.concatenate(hashes)
 
 
 def _row_hashes(x: NDArray[Any]) -> Hashes:
-    salts = _mix(np.arange(x.shape[1], dtype=np.uint64)) | np.uint64(1)
+    salts = mix(np.arange(x.shape[1], dtype=np.uint64)) | np.uint64(1)
     step = _VALUES_PER_CHUNK // (x.shape[1] + 1) + 1
     return np.concatenate([_bits(x[at : at + step]) @ salts for at in range(0, len(x), step)])
 
 
 def _bits(values: NDArray[Any]) -> Hashes:
     return (values.astype(np.float32, copy=False) + 0).view(np.uint32).astype(np.uint64)  # -0 is 0
-
-
-def _mix(values: Hashes) -> Hashes:
-    """SplitMix64's output function: every bit of the result depends on every bit of the input."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
-    return values ^ (values >> np.uint64(31))

@@ -16,7 +16,7 @@ from torch import Generator, Tensor
 from gpcd.errors import UserError
 from gpcd.settings import Natural, Positive, Share
 
-__all__ = ["annotators", "competitive", "flip", "instance", "none", "random"]
+__all__ = ["annotators", "auto", "competitive", "flip", "instance", "none", "random"]
 
 SUPPLIED = ("y", "num_classes", "generator", "given", "clean_model")
 

@@ -13,7 +13,7 @@ def causal_auc(scores: Tensor, causal: Tensor, node_ptr: Tensor) -> float:
     are causal, or none is, have no AUC and do not count.
 
     Args:
-        scores: `[N]`, such as `Evidence.for_predicted`.
+        scores: `[N]`, such as `Evidence.strength`.
         causal: `[N]`, bool.
         node_ptr: `[G + 1]`, as in `Evidence`.
     """

@@ -3,6 +3,6 @@
 from gpcd.graphs.batch import GraphBatch
 from gpcd.graphs.loader import Loader
 from gpcd.graphs.packed import PackedGraphs
-from gpcd.graphs.store import GraphStore
+from gpcd.graphs.store import GraphStore as GraphStore
 
-__all__ = ["GraphBatch", "GraphStore", "Loader", "PackedGraphs"]
+__all__ = ["GraphBatch", "Loader", "PackedGraphs"]

@@ -9,13 +9,11 @@ Colours are 64-bit hashes.
 import numpy as np
 import scipy.sparse
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from gpcd.graphs.hashing import mix
 from gpcd.graphs.packed import PackedGraphs
 from gpcd.graphs.sparse import concatenate, from_matrix, to_matrix
-
-Hashes = NDArray[np.uint64]
 
 
 def merge_equivalent(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Tensor]:
@@ -26,13 +24,13 @@ def merge_equivalent(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Te
 
 def _merge(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Tensor]:
     matrix = to_matrix(graphs)
-    edge_hashes = _mix(matrix.data.view(np.uint32).astype(np.uint64)) | np.uint64(1)
+    edge_hashes = mix(matrix.data.view(np.uint32).astype(np.uint64)) | np.uint64(1)
     links = scipy.sparse.csr_array((edge_hashes, matrix.indices, matrix.indptr), matrix.shape)
-    colour = _mix(graphs.graph_of_node.numpy().astype(np.uint64))
+    colour = mix(graphs.graph_of_node.numpy().astype(np.uint64))
     for column in graphs.x.T:
-        colour = _mix(colour + column.contiguous().numpy().view(np.uint32))
+        colour = mix(colour + column.contiguous().numpy().view(np.uint32))
     for _ in range(depth):
-        colour = _mix(_mix(colour) + links @ colour)
+        colour = mix(mix(colour) + links @ colour)
 
     _, first, group, counts = np.unique(
         colour, return_index=True, return_inverse=True, return_counts=True
@@ -44,11 +42,3 @@ def _merge(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Tensor]:
     node_ptr = torch.from_numpy(np.searchsorted(kept, graphs.node_ptr.numpy()))
     quotient = from_matrix(matrix[kept] @ membership, graphs.x[kept], node_ptr)
     return quotient, torch.from_numpy(counts[order]).float()
-
-
-def _mix(values: Hashes) -> Hashes:
-    """SplitMix64, which scrambles 64-bit integers one to one."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gpcd.losses.base import LOG_FLOOR, Reduction, counts_like, log_probabilities, reduce
+from gpcd.losses.base import LOG_FLOOR, Reduction, counts_like, log_probabilities, precise, reduce
 
 
 def _evidence(logits: Tensor, candidates: Tensor, log_likelihood: Tensor | None) -> Tensor:
@@ -73,5 +73,4 @@ def flip_log_likelihood(candidates: Tensor, inclusion: Tensor) -> Tensor:
 
 def log_of(probabilities: Tensor) -> Tensor:
     """The logarithm, with 0 taken as 1e-30 so that sums and gradients stay finite."""
-    dtype = torch.promote_types(probabilities.dtype, torch.float32)
-    return probabilities.to(dtype).clamp_min(1e-30).log()
+    return precise(probabilities).clamp_min(1e-30).log()

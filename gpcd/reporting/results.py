@@ -6,7 +6,6 @@ An exported file has one result a line, as JSON.
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +13,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
-from gpcd.records import CONFIG, FAILURE, RESULT, Record, read_record
+from gpcd.records import CONFIG, FAILURE, RESULT, Record, folders_under, read_record
 from gpcd.settings import flatten
 from gpcd.storage import read_json, write_text
 
@@ -110,21 +109,14 @@ def export_results(results: Iterable[Record], path: Path) -> None:
 
 
 def _in_folder(root: Path) -> Iterator[tuple[Record, str]]:
-    seen = set()
-    for parent, folders, files in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        if folder.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+    for folder, files in folders_under(root):
         if RESULT in files:
             record = read_record(folder)
             if record.get("kind") in ("graph", "node"):
-                yield _cut_down(record, FINISHED), parent
+                yield _cut_down(record, FINISHED), str(folder)
         elif CONFIG in files and _is_claim(claim := read_json(folder / CONFIG)):
             claim["kind"] = "graph" if "noise" in claim["config"] else "node"
-            yield _cut_down(claim, FAILED if FAILURE in files else NOT_RUN), parent
+            yield _cut_down(claim, FAILED if FAILURE in files else NOT_RUN), str(folder)
 
 
 def _is_claim(content: Any) -> bool:

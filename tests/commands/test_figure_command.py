@@ -8,11 +8,12 @@ from matplotlib.text import Text
 from worded import BROKEN, FORMULA, SCRIPT, train
 
 from gpcd.data.text.lexicon import sentiment_words
-from gpcd.experiments.finished import finished_runs
-from gpcd.experiments.model_figures import focus_rates
+from gpcd.experiments.inspection import model_figures
+from gpcd.experiments.inspection.finished import finished_runs
+from gpcd.experiments.inspection.model_figures import focus_rates
 from gpcd.explain import Evidence
-from gpcd.reporting import plots
-from gpcd.reporting.series import by_data, by_method
+from gpcd.reporting.figures import style as plots
+from gpcd.reporting.figures.series import by_data, by_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -79,7 +80,7 @@ def test_other_graphs_are_drawn_and_new_ones_too(runs, tmp_path):
 
 
 def test_figure_4_names_its_chance_rate_and_any_saliency(runs, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpcd.experiments.model_figures.sentiment_words", lambda: {"good"})
+    monkeypatch.setattr(model_figures, "sentiment_words", lambda: {"good"})
     _, texts = draw(runs / "text", tmp_path, "figure=4", "method=gpcd,supervised", "seed=0")
     assert {"GPCD", "supervised (saliency)"} <= set(texts)
     assert any(text.startswith("a random word: ") for text in texts)

@@ -13,8 +13,8 @@ from worded import CLASSES, FORMULA, SCRIPT, train
 from gpcd.data import GraphDataset
 from gpcd.explain import Cause, Member
 from gpcd.records import read_record
-from gpcd.reporting.examples import Example
-from gpcd.reporting.graph_page import Findings, graph_page
+from gpcd.reporting.figures.examples import Example
+from gpcd.reporting.pages.graph import Findings, graph_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -77,7 +77,7 @@ def test_changed_features_are_noticed_although_the_digest_is_the_same(copy, monk
     def flipped() -> GraphDataset:
         return replace(data, graphs=data.graphs.with_features(-data.graphs.x))
 
-    monkeypatch.setattr("gpcd.experiments.finished.load_dataset", lambda _: flipped())
+    monkeypatch.setattr("gpcd.experiments.inspection.finished.load_dataset", lambda _: flipped())
     page = report(copy)
     assert "The data has changed" in page.text and SCRIPT not in page.texts
 

@@ -9,10 +9,10 @@ import torch
 from builders import CPU, EASY, config_of, easy_run
 from gpcd.data.dataset import TEST, TRAIN
 from gpcd.errors import UserError
-from gpcd.experiments.graph import plan_run
-from gpcd.experiments.graph_config import check_config
-from gpcd.experiments.graph_data import prepare
-from gpcd.experiments.pruning import pruned
+from gpcd.experiments.graph.config import check_config
+from gpcd.experiments.graph.data import prepare
+from gpcd.experiments.graph.pruning import pruned
+from gpcd.experiments.graph.run import plan_run
 from gpcd.records import read_record
 from gpcd.storage import read_tensors
 
@@ -115,7 +115,7 @@ def test_true_labels_reach_training_only_where_declared(
     for name, changed in ("same", -1), ("test", TEST), ("train", TRAIN):
         y = (data.dataset.y + (data.splits == changed)) % 3
         dataset = replace(data.dataset, y=y, candidates=data.candidates)
-        monkeypatch.setattr("gpcd.experiments.graph_data.load_dataset", lambda _, d=dataset: d)
+        monkeypatch.setattr("gpcd.experiments.graph.data.load_dataset", lambda _, d=dataset: d)
         easy_run(tmp_path / name, *settings).execute()
     same, test, train = (
         weights(tmp_path / name)["network.head.2.bias"] for name in ("same", "test", "train")

@@ -10,8 +10,7 @@ from command_line import command, refusal
 from torch_geometric.data import Data
 
 from gpcd.cgi import APPNP, CausalInference
-from gpcd.records import read_record
-from gpcd.reporting.cgi_plots import read_nodes
+from gpcd.records import read_nodes, read_record
 from gpcd.storage import read_tensors
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "cgi"

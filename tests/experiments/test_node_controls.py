@@ -2,8 +2,8 @@ import torch
 from cgi_graphs import evidence, noisy_graph
 from torch_geometric.nn import CorrectAndSmooth
 
-from gpcd.experiments import node_controls
-from gpcd.experiments.node_controls import correct_and_smooth
+from gpcd.experiments.node import controls as node_controls
+from gpcd.experiments.node.controls import correct_and_smooth
 
 
 def test_with_one_setting_it_is_pygs_method_on_all_the_labels(monkeypatch):

@@ -8,9 +8,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 import gpcd.configs
 from builders import config_of
 from gpcd.errors import UserError
-from gpcd.experiments.graph import plan_run
-from gpcd.experiments.sweep_grid import Grid, axes_of, expand
-from gpcd.reporting.table_paper import COLUMNS, paper_column
+from gpcd.experiments.graph.run import plan_run
+from gpcd.experiments.sweep.grid import Grid, axes_of, expand
+from gpcd.reporting.tables.paper import COLUMNS, paper_column
 from gpcd.settings import flatten
 
 CONFIGS = Path(gpcd.configs.__file__).parent

@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_module
 
 from builders import EASY
 from gpcd.errors import UserError
-from gpcd.experiments.sweep_workers import Share, fit_launcher
+from gpcd.experiments.sweep.workers import Share, fit_launcher
 from gpcd.records import read_record
 
 pytest.importorskip("hydra_plugins.hydra_joblib_launcher")

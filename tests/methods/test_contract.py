@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 
 from builders import CPU, config_of, easy_graphs, easy_run, load_easy
 from gpcd.design import Design, store_for
-from gpcd.experiments.graph import plan_run
+from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
 from gpcd.groups import target_of
 from gpcd.methods import Knowledge

@@ -5,8 +5,9 @@ import pytest
 import scipy.stats
 
 from gpcd.errors import UserError
-from gpcd.reporting.cgi_plots import accuracy_by_rank, read_nodes, uncertainty_figure
-from gpcd.reporting.cgi_tables import cgi_tables, paired_interval
+from gpcd.records import read_nodes
+from gpcd.reporting.figures.cgi import accuracy_by_rank, uncertainty_figure
+from gpcd.reporting.tables.cgi import cgi_tables, paired_interval
 
 
 def record(seed, original, cgi, **task):

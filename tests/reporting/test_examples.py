@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpcd.reporting.examples import MOST_NODES, Example
+from gpcd.reporting.figures.examples import MOST_NODES, Example
 
 
 def edges_of(graph):

@@ -4,7 +4,7 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpcd.reporting.formats import Entry, Sheet, render
+from gpcd.reporting.tables.formats import Entry, Sheet, render
 
 
 def sheet_with(text):

@@ -7,9 +7,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gpcd.errors import UserError
-from gpcd.reporting.table_cells import paired_p
-from gpcd.reporting.table_layout import as_runs, place
-from gpcd.reporting.table_notes import seed_list
+from gpcd.reporting.tables.cells import paired_p
+from gpcd.reporting.tables.layout import as_runs, place
+from gpcd.reporting.tables.notes import seed_list
 
 CEILING = {"method._target_": "gpcd.methods.Supervised"}
 
@@ -202,7 +202,7 @@ def test_runs_share_a_cell_exactly_when_their_settings_are_equal(changes, named)
 
 def test_ties_that_vary_with_the_seed_do_not_split_a_column(tmp_path):
     for seed, ties in enumerate([4, 0, 7]):
-        data = {"graphs": 100 - ties, "source": {"kind": "corpus", "ties_left_out": ties}}
+        data = {"graphs": 100 - ties, "source": {"kind": "corpus", "graphs": 100}}
         fake(tmp_path, "cc", [0.5], {"noise.name": "auto"}, data=data, first=seed)
     assert cells_of(tmp_path) == {"cc": ["50.00 ± 0.00 (3)"]}
     assert "mine: 93 to 100 graphs" in notes_of(tmp_path)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcd.data.categories import positions
-from gpcd.spreadsheet import as_text
+from gpcd.spreadsheet import unguarded
 
 INVISIBLE = " \t\ufeff\u200b\x1a\xa0"
 _SHORT = 40
@@ -31,8 +31,7 @@ class Coded(NamedTuple):
 
 def plain_name(text: str) -> str:
     """Composed accents, no invisible ends, and no apostrophe that only guards a formula."""
-    name = unicodedata.normalize("NFC", text).strip(INVISIBLE) or text.strip()
-    return name[1:] if as_text(name[1:]) == name else name
+    return unguarded(unicodedata.normalize("NFC", text).strip(INVISIBLE) or text.strip())
 
 
 def encode(cells: NDArray[Any]) -> Coded:

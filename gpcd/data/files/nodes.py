@@ -9,7 +9,7 @@ from gpcd.data.files.annotations import Annotations
 from gpcd.data.files.inputs import Options, open_input, read_edge_tables
 from gpcd.data.files.numbers import Decimal
 from gpcd.data.files.structure import Repeats
-from gpcd.data.files.training import fingerprint
+from gpcd.data.files.training import hash_of_read
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
 
@@ -54,5 +54,5 @@ def load_node_files(
         None if edges.weight is None else torch.from_numpy(edges.weight),
         labels["splits"],
         structure.node_names,
-        {"kind": "files", "sha256": fingerprint(given), **edges.counts, "notes": notes},
+        {"kind": "files", "sha256": hash_of_read(given), **edges.counts, "notes": notes},
     )

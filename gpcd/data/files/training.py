@@ -60,7 +60,7 @@ def load_files(
         **data.source,
         "kind": "files",
         "format": given.kind,
-        "sha256": fingerprint(given, data.source.get("sha256", "")),
+        "sha256": hash_of_read(given, data.source.get("sha256", "")),
         "notes": data.source.get("notes", []) + given.all_notes(),
     }
     return replace(data, **labels, source=source)
@@ -124,7 +124,7 @@ def _annotate(annotations: Annotations, given: Input, table: Table | None) -> No
         )
 
 
-def fingerprint(given: Input, *others: Any) -> str:
+def hash_of_read(given: Input, *others: Any) -> str:
     """A hash of everything that was read."""
     hashes = map(file_hash, dict.fromkeys(file.path for file in given.used))
     return hashlib.sha256("".join([*others, *hashes]).encode()).hexdigest()

@@ -16,7 +16,8 @@ from gpcd.data.cache import load_array, prepared, save_array
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.fetch import RemoteFile, fetch, file_hash
 from gpcd.data.nodes.dataset import NodeDataset, simple_undirected
-from gpcd.errors import UserError, import_extra
+from gpcd.data.text.embedder import load_pretrained
+from gpcd.errors import UserError
 
 MEMBERS = {
     "edges": "raw/edge",
@@ -121,7 +122,7 @@ def _text_features(papers: list[str], embedder: str, device: torch.device) -> Te
                 f"{path} has no text for {len(missing)} papers, such as {missing[0]}. "
                 "Get a fresh copy of it, or use dataset.features=skipgram."
             )
-        tokenizer, model = _load_embedder(embedder, device)
+        tokenizer, model = load_pretrained(embedder, device)
         for start in tqdm(starts, desc="Embedding abstracts", disable=None):
             if not (file := folder / f"{start}.npy").exists():
                 texts = [abstracts[paper] for paper in papers[start : start + TEXTS_PER_FILE]]
@@ -136,18 +137,6 @@ def _check_gzip(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(2) != b"\x1f\x8b":
             raise ValueError("it is not a gzip file")
-
-
-def _load_embedder(name: str, device: torch.device) -> tuple[Any, Any]:
-    transformers = import_extra("transformers", "text")
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        return tokenizer, transformers.AutoModel.from_pretrained(name).to(device).eval()
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot load the model {name} ({str(error).splitlines()[0]}). "
-            "Set dataset.embedder to a Hugging Face model's name or folder."
-        ) from error
 
 
 @torch.no_grad()

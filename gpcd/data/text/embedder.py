@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -32,6 +32,21 @@ def is_local(name: str) -> bool:
         return False
 
 
+def load_pretrained(name: str, device: torch.device, **tokenizing: Any) -> tuple[Any, Any]:
+    """The tokenizer and the model, ready to embed."""
+    transformers = import_extra("transformers", "text")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **tokenizing)
+        return tokenizer, transformers.AutoModel.from_pretrained(name).to(device).eval()
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(
+            f"Could not load the text encoder {name}. {download_advice(name)} ({cause})"
+        ) from error
+
+
 class Window(NamedTuple):
     """Consecutive word pieces of one sentence, and the word (over all sentences) of each."""
 
@@ -47,17 +62,7 @@ class WordEmbedder:
     """
 
     def __init__(self, name: str, device: torch.device) -> None:
-        transformers = import_extra("transformers", "text")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
-            self.model = transformers.AutoModel.from_pretrained(name).to(device).eval()
-        except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-            raise UserError(
-                f"Could not load the text encoder {name}. {download_advice(name)} ({cause})"
-            ) from error
+        self.tokenizer, self.model = load_pretrained(name, device, add_prefix_space=True)
         self.device = device
         self.width: int = self.model.config.hidden_size
         self.limit = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)

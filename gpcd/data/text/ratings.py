@@ -46,7 +46,7 @@ def load_rated_tweets(
 
     Candidates are the signs that `raters` of them gave, drawn by `seed`. The true class is the
     most common sign among the others, so it may be in no candidate set. Texts on which the others
-    tie are left out, and counted in `source`. All seeds share one cache of graphs.
+    tie are left out; `source` counts all texts. All seeds share one cache of graphs.
     """
     texts, ratings = map(_last_column, fetch_with_models(FILES, parser, embedder))
     votes, y = sample_raters([json.loads(ratings[key]) for key in texts], raters, seed)
@@ -54,7 +54,7 @@ def load_rated_tweets(
     data = GraphDataset(
         built.graphs, _CLASSES, y, votes, ids=list(texts), node_names=built.tokens
     ).select((y != UNKNOWN).nonzero()[:, 0])
-    source = {"kind": "rated_tweets", "ties_left_out": len(y) - len(data), **built.source}
+    source = {"kind": "rated_tweets", "graphs": len(y), **built.source}
     return replace(data, reader=built.reader, source=source)
 
 

@@ -140,7 +140,7 @@ def test_rated_tweets_drop_ties_and_share_one_cache(web, text_models, monkeypatc
     rated = "1\t2\t0\t[1, 2, 3]\r\n2\t0\t1\t[-1, 0, 1]\r\n3\t0\t0\t[-4, -1, -2]"
     monkeypatch.setattr(ratings, "FILES", serve(web, ratings.FILES, [texts, rated]))
     data, other = (load_rated_tweets(seed, 1, **text_models) for seed in (0, 1))
-    assert data.ids == ["1", "3"] and data.source["ties_left_out"] == 1
+    assert data.ids == ["1", "3"] and data.source["graphs"] == 3
     assert data.y.tolist() == [2, 0] and data.candidates.tolist() == [[0, 0, 1], [1, 0, 0]]
     assert data.node_names == ["good", "&", "bad", "bad"]
     assert data.source["cache"] == other.source["cache"]

@@ -1,0 +1,120 @@
+"""From a config to the graphs, splits and candidates of a run. None depends on the method."""
+
+import hashlib
+import inspect
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpcd.data import noise
+from gpcd.data.dataset import TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
+from gpcd.data.features import Features
+from gpcd.data.splits import split_graphs
+from gpcd.design import Design
+from gpcd.errors import UserError
+from gpcd.experiments.graph.config import FeatureConfig
+from gpcd.fitting import Fitted, Problem, fit
+from gpcd.graphs import PackedGraphs
+from gpcd.groups import Config, build, target_of
+from gpcd.methods import Knowledge
+from gpcd.seeding import derive_seed, generator
+from gpcd.training import Trainer
+
+_CLEAN_DESIGN = Design(
+    {"_target_": "gpcd.methods.Supervised"}, {"_target_": "gpcd.nn.ARMAEncoder"}, ["mean"]
+)
+
+
+@dataclass(frozen=True)
+class RunData:
+    """`graphs` are the data set's, with `features` applied. `candidates` is `[G, D]`."""
+
+    dataset: GraphDataset
+    features: Features
+    graphs: PackedGraphs
+    splits: Tensor
+    candidates: Tensor
+
+    def describe(self) -> dict[str, Any]:
+        """For the record. Runs with equal `digest` had the same splits and candidates."""
+        digest = hashlib.sha256()
+        for part in (self.splits, self.candidates, self.dataset.y, self.graphs.edge_ptr):
+            digest.update(part.numpy().tobytes())
+        return {
+            "graphs": len(self.graphs),
+            "mean_nodes": len(self.graphs.x) / len(self.graphs),
+            "mean_edges": len(self.graphs.source) / len(self.graphs),
+            "classes": self.dataset.class_names,
+            "features": self.features.kind,
+            "splits": {
+                **split_sizes(self.splits),
+                "unlabelled": int((self.splits == UNKNOWN).sum()),
+            },
+            "source": self.dataset.source,
+            "digest": digest.hexdigest()[:16],
+        }
+
+
+def load_dataset(config: Config) -> GraphDataset:
+    common = [field.name for field in fields(FeatureConfig)]
+    return build(config["dataset"], without=common, seed=config["seed"])
+
+
+def prepare(config: Config, device: torch.device) -> RunData:
+    dataset, settings, seed = load_dataset(config), config["dataset"], config["seed"]
+    if dataset.num_classes < 2:
+        raise UserError(f"There must be two classes or more; found {dataset.class_names}.")
+    splits = split_graphs(dataset, generator(seed, "split"), **config["split"])
+    features, graphs = Features.fit(
+        dataset.graphs,
+        (splits == TRAIN).nonzero().flatten(),
+        settings["features"],
+        settings["random_width"],
+        settings["standardise"],
+    )
+    own = "given" in inspect.signature(target_of(config["noise"])).parameters
+    known = dataset.y != UNKNOWN
+    if not (own and dataset.candidates is not None):
+        require_truth(dataset, splits, f"noise={config['noise']['name']}")
+
+    def clean_model() -> Tensor:
+        return clean_fit(dataset, graphs, splits, seed, device).logits.softmax(1)[known]
+
+    made = build(
+        config["noise"],
+        y=dataset.y[known],
+        num_classes=dataset.num_classes,
+        generator=generator(seed, "noise"),
+        given=dataset.candidates,
+        clean_model=clean_model,
+    ).float()
+    if len(made) < len(dataset):
+        made = torch.zeros(len(dataset), dataset.num_classes).index_put_((known,), made)
+    return RunData(dataset, features, graphs, splits, made)
+
+
+def require_truth(dataset: GraphDataset, splits: Tensor, user: str) -> None:
+    lacking = int((dataset.y[splits == TRAIN] == UNKNOWN).sum())
+    if lacking:
+        raise UserError(
+            f"{user} needs the true label of every training graph, and {lacking} have none. "
+            "Leave it out, or complete the true labels."
+        )
+
+
+def true_candidates(dataset: GraphDataset) -> Tensor:
+    """One-hot true labels `[G, D]`, and zeros where there is none."""
+    return noise.none(dataset.y + 1, dataset.num_classes + 1)[:, 1:]
+
+
+def clean_fit(
+    dataset: GraphDataset, graphs: PackedGraphs, splits: Tensor, seed: int, device: torch.device
+) -> Fitted:
+    """A short, fixed training on true labels, for instance noise and for oracles."""
+    problem = Problem(
+        graphs, true_candidates(dataset), splits, dataset.y[splits == VAL], Knowledge()
+    )
+    trainer = Trainer(epochs=5, lr="auto", selection="last", deterministic=True, progress=False)
+    return fit(problem, _CLEAN_DESIGN, trainer, derive_seed(seed, "clean model"), device)

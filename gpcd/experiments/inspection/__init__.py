@@ -1,0 +1,1 @@
+"""Opening finished runs again, to gather what figures and reports show."""

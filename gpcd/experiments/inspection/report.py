@@ -1,0 +1,117 @@
+"""Gathering what a run's report shows. Whatever is gone or has changed becomes a note."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from gpcd.data.dataset import TEST, TRAIN, VAL
+from gpcd.errors import UserError
+from gpcd.experiments.inspection.examples import explained, of_each_class, sampled
+from gpcd.experiments.inspection.finished import Arrays, Revisited, finished_runs, revisit
+from gpcd.explain import Cause, inspect_causes
+from gpcd.explain.causes import causes_of
+from gpcd.explain.evidence import kind_for
+from gpcd.methods import GPCD
+from gpcd.model import Model
+from gpcd.records import RESULT, Record, read_nodes, read_predictions
+from gpcd.reporting.pages.cgi import cgi_page
+from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
+from gpcd.spreadsheet import as_text, unguarded
+
+_EXAMPLES, _NEAREST, _SEARCHED_NODES = 6, 20, 200_000
+_TABLES = {
+    "graph": ("resolved_labels.csv", "label", "confidence"),
+    "node": ("predictions.csv", "original", "original_confidence"),
+}
+
+
+def report_of(
+    folder: Path, device: str = "auto", path: str | None = None, *, examples: bool = True
+) -> tuple[str, list[str]]:
+    """The page for the run in `folder`, and notes on what it lacks.
+
+    Args:
+        path: Where the run's `dataset.path` is now.
+        examples: Whether to load the data, in order to show graphs.
+    """
+    if not (folder / RESULT).is_file():
+        inside = next(folder.glob(f"**/{RESULT}"), None) if folder.is_dir() else None
+        hint = f", such as {inside.parent}" if inside else ""
+        raise UserError(f"{folder} has no {RESULT}. Give one finished run's folder{hint}.")
+    record = finished_runs([folder])[0]
+    if record["kind"] == "node":
+        return _cgi_report(record)
+    found, arrays, ids = Findings(), None, []
+    try:
+        arrays = read_predictions(folder)
+        ids = _ids(record, arrays["resolved"], found.notes)
+        found.causes = _causes(Model.load(folder, device))
+        if examples:
+            _add_examples(found, revisit(record, device, path), arrays)
+        else:
+            found.notes.append("No graphs are shown, because of examples=false.")
+    except UserError as error:
+        movable = arrays is not None and "path" in record["config"]["dataset"]
+        remedy = " If the original files are elsewhere, set input=PATH." if movable else ""
+        found.notes.append(f"No graphs are shown.{remedy} {error}")
+    return graph_page(record, arrays, ids, found), found.notes
+
+
+def _cgi_report(record: Record) -> tuple[str, list[str]]:
+    notes, arrays, ids = list[str](), None, []
+    try:
+        arrays = read_nodes(record["folder"])
+        ids = _ids(record, arrays["original"], notes)
+    except UserError as error:
+        notes.append(f"Only the summary is shown. {error}")
+    return cgi_page(record, arrays, ids, notes), notes
+
+
+def _ids(record: Record, probabilities: np.ndarray, notes: list[str]) -> list[str]:
+    """The first column of the run's table of labels, unless its rows have been rearranged."""
+    name, label, confidence = _TABLES[record["kind"]]
+    classes = list(map(as_text, record["data"]["classes"]))
+    try:
+        with (record["folder"] / name).open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = csv.reader(file)
+        columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+        in_order = list(columns[label]) == [classes[c] for c in probabilities.argmax(1)]
+        stated = np.array(columns[confidence], float)
+        if in_order and np.allclose(stated, probabilities.max(1), atol=2e-4):
+            return [unguarded(cell) for cell, *_ in rows]
+    except (OSError, ValueError, KeyError, csv.Error):
+        pass
+    notes.append(f"{name} is gone or was edited, so positions from #0 stand in for its ids.")
+    return [f"#{position}" for position in range(len(probabilities))]
+
+
+def _causes(model: Model) -> list[Cause] | None:
+    return inspect_causes(model) if isinstance(model.method, GPCD) else None
+
+
+def _add_examples(found: Findings, run: Revisited, arrays: Arrays) -> None:
+    source = run.model, run.data.dataset, run.data.graphs
+    pool = next(filter(len, map(run.members, (TEST, VAL, TRAIN))))
+    found.kind = kind_for(run.model.method, "auto")
+    found.examples = explained(*source, of_each_class(pool, run.logits.argmax(1), _EXAMPLES))
+    doubtful = most_doubtful(arrays)
+    labels = arrays["resolved"][doubtful].argmax(1).tolist()
+    found.doubtful = dict(zip(doubtful, explained(*source, doubtful, labels), strict=True))
+    if not found.causes:
+        return
+    train = sampled(run.members(TRAIN), len(run.logits))
+    sizes = run.data.graphs.sizes[train]
+    train = train[sizes.cumsum(0) - sizes < _SEARCHED_NODES]
+    names, nodes = run.data.dataset.node_names, run.data.graphs.nodes_of(train).tolist()
+    names = None if names is None else [names[node] for node in nodes]
+    found.causes = causes_of(run.model, run.data.graphs.select(train), names, _NEAREST)
+    shown = leading_causes(found.causes)
+    examples = explained(
+        *source,
+        train[torch.tensor([cause.nearest[0].graph for cause in shown])].tolist(),
+        [run.model.class_names.index(cause.label) for cause in shown],
+        [cause.nearest[0].node for cause in shown],
+    )
+    found.cause_examples = {c.index: e for c, e in zip(shown, examples, strict=True)}

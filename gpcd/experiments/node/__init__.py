@@ -1,0 +1,1 @@
+"""One run of causal_inference.py."""

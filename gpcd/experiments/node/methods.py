@@ -1,0 +1,131 @@
+"""The methods of a node run. They see training and validation labels, and no others."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpcd.cgi import (
+    CausalInference,
+    ChoiceModel,
+    Evidence,
+    NodeModel,
+    StackedChooser,
+    intervene,
+    train_model,
+)
+from gpcd.data.dataset import TRAIN, UNKNOWN, VAL
+from gpcd.data.nodes import NodeDataset
+from gpcd.errors import UserError
+from gpcd.experiments.node.config import uses_edges
+from gpcd.experiments.node.controls import correct_and_smooth
+from gpcd.groups import Config, build
+from gpcd.seeding import derive_seed
+
+
+@dataclass
+class Outcome:
+    """A trained model, each method's labels `[N]`, and the arrays to store beside them."""
+
+    model: NodeModel
+    labels: dict[str, Tensor]
+    arrays: dict[str, Tensor] = field(default_factory=dict)
+    inference: CausalInference | None = None
+
+
+class Methods:
+    """Trains and intervenes once per set of training labels, whichever methods ask for it."""
+
+    def __init__(
+        self, config: Config, dataset: NodeDataset, splits: Tensor, device: torch.device
+    ) -> None:
+        from torch_geometric.data import Data
+
+        self.config, self.train, self.held_out = config, splits == TRAIN, splits == VAL
+        self.labelled = self.train | self.held_out
+        self.data = Data(
+            x=dataset.x.float(),
+            edge_index=dataset.edge_index,
+            edge_weight=dataset.edge_weight,
+            y=dataset.y.masked_fill(~self.labelled, UNKNOWN),
+        ).to(device)
+        self._build = partial(
+            build, config["model"], in_channels=dataset.x.size(1), num_classes=dataset.num_classes
+        )
+        self._sampling = {key: config[key] for key in ("samples", "drop_rate")}
+        self._sampling["seed"] = derive_seed(config["seed"], "interventions")
+        self._models: dict[bytes, NodeModel] = {}
+        self._evidence: dict[NodeModel, Evidence] = {}
+
+    def run(self) -> Outcome:
+        config, data = self.config, self.data
+        chooser = build(config["chooser"])
+        if uses_edges(config) and not config["cross_fit"] and not self.held_out.any():
+            raise UserError(
+                "The split has no validation node for the chooser to learn from. Use "
+                "cross_fit=true, which needs none, or split=random."
+            )
+        trained_on = self.labelled if config["cross_fit"] else self.train
+        model = self._model(trained_on)
+        if not uses_edges(config):
+            with torch.no_grad():
+                original = model(data.x, data.edge_index).softmax(1)
+            return Outcome(model, {"original": original.argmax(1)}, {"original": original})
+        inference = self._fit(chooser, cross_fit=config["cross_fit"])
+        prediction = inference.predict(data)
+        labels = {
+            "original": prediction.original_labels,
+            "self": prediction.isolated_labels,
+            "ensemble": prediction.ensemble_labels,
+            "cgi": prediction.labels,
+        }
+        if config["compare"]:
+            labels |= self._comparisons(chooser, [prediction.original, prediction.isolated])
+        names = ("original", "isolated", "effect", "uncertainty", "trusted")
+        arrays = {name: getattr(prediction, name) for name in names}
+        return Outcome(model, labels, arrays | {"transition": inference.transition_}, inference)
+
+    def _comparisons(self, chooser: Any, predictions: list[Tensor]) -> dict[str, Tensor]:
+        """Every method that spends the validation labels, on the same base model."""
+        stacked = chooser if isinstance(chooser, StackedChooser) else StackedChooser()
+        choosers = {
+            "svm": chooser if isinstance(chooser, ChoiceModel) else ChoiceModel(),
+            "stacked": stacked,
+            "stacked_graph_only": StackedChooser(**vars(stacked) | {"class_similarity": False}),
+        }
+        fitted = {name: self._fit(each, assessment_folds=0) for name, each in choosers.items()}
+        fitted["cross_fitted"] = self._fit(stacked, cross_fit=True, assessment_folds=0)
+        labels = {name: inference.predict(self.data).labels for name, inference in fitted.items()}
+        train, held_out = (mask.to(self.data.x.device) for mask in (self.train, self.held_out))
+        return labels | {
+            "correct_and_smooth": correct_and_smooth(
+                self.data, predictions, train, held_out, self.config["seed"]
+            ),
+            "retrained": self._intervene(self.data, self.labelled).original.argmax(1),
+        }
+
+    def _fit(self, chooser: Any, *, cross_fit: bool = False, **settings: Any) -> CausalInference:
+        settings |= {"chooser": chooser, **self._sampling}
+        if cross_fit:
+            folds = self.config["folds"]
+            return CausalInference.cross_fit(
+                self._intervene, self.data, self.labelled, folds, **settings
+            )
+        inference = CausalInference(self._intervene(self.data, self.train), **settings)
+        return inference.fit(self.data, self.held_out, self.train)
+
+    def _model(self, mask: Tensor) -> NodeModel:
+        key = mask.cpu().numpy().tobytes()
+        if key not in self._models:
+            seed = derive_seed(self.config["seed"], "training")
+            trainer = self.config["trainer"]
+            self._models[key] = train_model(self._build, self.data, mask, seed=seed, **trainer)
+        return self._models[key]
+
+    def _intervene(self, data: Any, mask: Tensor) -> Evidence:
+        model = self._model(mask)
+        if model not in self._evidence:
+            self._evidence[model] = intervene(model, data, **self._sampling)
+        return self._evidence[model]

@@ -1,0 +1,123 @@
+"""One run of causal_inference.py: config in, record out."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from gpcd.cgi import CausalInference, CGIError
+from gpcd.data.dataset import TEST, split_sizes
+from gpcd.data.nodes import NodeDataset, add_cross_edges, split_nodes
+from gpcd.data.nodes.splits import resolve_split
+from gpcd.devices import describe_device, resolve_device
+from gpcd.errors import UserError
+from gpcd.experiments.node.config import check_config, identity_of
+from gpcd.experiments.node.methods import Methods
+from gpcd.experiments.node.outputs import write_outputs
+from gpcd.experiments.runs import Run, derived_folder
+from gpcd.groups import Config, build
+from gpcd.records import Record
+
+
+def plan_run(raw: Config) -> Run:
+    """Check a composed config, and find its folder. No work is done yet."""
+    config = check_config(raw)
+    identity = identity_of(config)
+    labels = ["cgi", *(config[key]["name"] for key in ("dataset", "model", "chooser"))]
+    derived = derived_folder(config["runs"], labels, config["seed"], identity)
+    return Run(Path(config["out"] or derived).expanduser(), config, identity, _infer)
+
+
+def _infer(config: Config, folder: Path) -> Record:
+    started, device, seed = time.perf_counter(), resolve_device(config["device"]), config["seed"]
+    dataset = build(config["dataset"], device=device)
+    sizes = config["train_per_class"], config["validation_size"]
+    splits = split_nodes(dataset, config["split"], seed, *sizes)
+    dataset = add_cross_edges(dataset, config["cross_edges"], seed)
+    try:
+        outcome = Methods(config, dataset, splits, device).run()
+        write_outputs(folder, dataset, splits, outcome)
+    except CGIError as error:
+        raise UserError(str(error)) from error
+    return {
+        "kind": "node",
+        "task": _task(config, dataset),
+        **_scores(outcome.labels, dataset.y, splits == TEST),
+        **_advice(outcome.inference),
+        "seconds": time.perf_counter() - started,
+        "data": _describe(dataset, splits),
+        "machine": describe_device(device),
+    }
+
+
+def _task(config: Config, dataset: NodeDataset) -> dict[str, Any]:
+    """The run's place in a table. Runs with the same task differ in their seed alone."""
+    rest = {k: v for k, v in identity_of(config).items() if k not in ("seed", "split")}
+    return {
+        **{key: config[key]["name"] for key in ("dataset", "model", "chooser")},
+        "split": resolve_split(dataset, config["split"]),
+        "cross_edges": config["cross_edges"],
+        "protocol": hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()[:8],
+    }
+
+
+def _scores(labels: dict[str, Tensor], y: Tensor, test: Tensor) -> dict[str, Any]:
+    """All that is measured against test labels, once every method is fixed."""
+    right = {name: (values.cpu() == y)[test] for name, values in labels.items()}
+    if "self" in right:
+        right["oracle"] = right["original"] | right["self"]
+    before, count = right["original"], int(test.sum())
+    changed = {name: hits for name, hits in right.items() if name != "original"}
+    return {
+        "test_nodes": count,
+        "test_accuracy": {
+            k: int(hits.sum()) / count if count else None for k, hits in right.items()
+        },
+        "fixed": {name: int((hits & ~before).sum()) for name, hits in changed.items()},
+        "broken": {name: int((before & ~hits).sum()) for name, hits in changed.items()},
+    }
+
+
+def _advice(inference: CausalInference | None) -> dict[str, Any]:
+    if inference is None or (found := inference.assessment_) is None:
+        return {"assessment": None, "fallback": None}
+    derived = {"gain": found.gain, "verdict": found.verdict, "text": str(found)}
+    return {"assessment": asdict(found) | derived, "fallback": inference.fallback_}
+
+
+def _describe(dataset: NodeDataset, splits: Tensor) -> dict[str, Any]:
+    """Runs with equal `digest` had the same edges, labels and split."""
+    digest = hashlib.sha256()
+    for part in (splits, dataset.y, dataset.edge_index):
+        digest.update(part.numpy().tobytes())
+    return {
+        "nodes": len(dataset),
+        "edges": dataset.edge_index.size(1),
+        "classes": dataset.class_names,
+        "splits": split_sizes(splits),
+        "source": dataset.source,
+        "digest": digest.hexdigest()[:16],
+    }
+
+
+def summary(record: Record, folder: Path) -> str:
+    """A few lines for the terminal."""
+    task = record["task"]
+    names = ", ".join(f"{key} {task[key]}" for key in ("dataset", "model", "chooser", "split"))
+    added = f", cross_edges {task['cross_edges']}" if task["cross_edges"] else ""
+    lines = [f"{names}{added}, seed {record['config']['seed']}"]
+    if record["assessment"]:
+        lines.append(record["fallback"] or record["assessment"]["text"])
+    if record["test_nodes"]:
+        lines.append(f"Test accuracy on {record['test_nodes']} nodes:")
+        for name, accuracy in record["test_accuracy"].items():
+            fixed, broken = (record[key].get(name) for key in ("fixed", "broken"))
+            changes = "" if fixed is None else f"  fixed {fixed}, broke {broken}"
+            lines.append(f"  {name:<20}{accuracy:7.2%}{changes}")
+    else:
+        lines.append("No test node has a label")
+    return "\n".join([*lines, f"Took {record['seconds']:.0f} s. The results are in {folder}"])

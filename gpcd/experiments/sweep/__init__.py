@@ -1,0 +1,1 @@
+"""Many runs of either kind, from a grid of settings."""

@@ -1,0 +1,87 @@
+"""Composing and checking every run of a sweep, before any of them starts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from tqdm import tqdm
+
+from gpcd.errors import UserError
+from gpcd.experiments.config import to_plain
+from gpcd.experiments.runs import Run
+from gpcd.experiments.sweep.grid import Grid, axes_of, expand
+from gpcd.groups import Config
+from gpcd.settings import check_settings
+
+GRID = "sweep"
+Planner = Callable[[Config], Run]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run, the overrides that compose it, and those of them that tell it from the others."""
+
+    run: Run
+    overrides: list[str]
+    label: str
+
+
+def run_config(config: DictConfig) -> Config:
+    """A composed config as plain values, without the keys that concern the whole sweep."""
+    keys = [str(key) for key in config if key not in ("hydra", GRID)]
+    return to_plain(OmegaConf.masked_copy(config, keys))
+
+
+def plan_jobs(
+    plan_run: Planner, master: DictConfig, loader: ConfigLoader, overrides: Sequence[str]
+) -> list[Job]:
+    """The distinct runs that `overrides` and the experiment in `master` ask for."""
+    parser = OverridesParser.create(config_loader=loader)
+    stated = to_plain(master[GRID]) if GRID in master else {}
+    grid = Grid(**check_settings(Grid, stated, f"{GRID}."))
+    grid.over += [f"{key}={value}" for key, value in (master.hydra.sweeper.params or {}).items()]
+    given = axes_of(overrides, parser)
+    if len(given.get("experiment", [])) > 1:
+        raise UserError("Each experiment is a sweep of its own. Give one at a time.")
+    runs = expand(grid, given, parser)
+    shared = set(runs[0]).intersection(*runs) if len(runs) > 1 else set()
+    configs = _composed(runs, master, loader, parser)
+    jobs: dict[Path, Job] = {}
+    for own in tqdm(runs, "Checking the configs", delay=3, leave=False, disable=None):
+        label = " ".join(override for override in own if override not in shared)
+        try:
+            run = plan_run(next(configs))
+            run.check_folder()
+        except (UserError, HydraException) as error:
+            reason = str(error).split("Config search path:")[0].strip()
+            raise UserError(
+                f"Nothing was run, because of {label or 'the config'}: {reason}"
+            ) from None
+        job = jobs.setdefault(run.folder.resolve(), Job(run, own, label))
+        if job.run.identity != run.identity:
+            raise UserError(
+                f"Several runs of the sweep would share out={run.folder}. Leave `out` out: "
+                "runs=FOLDER gives each a folder of its own there."
+            )
+    return list(jobs.values())
+
+
+def _composed(
+    runs: Sequence[list[str]], master: DictConfig, loader: ConfigLoader, parser: OverridesParser
+) -> Iterator[Config]:
+    """Each run's config. Composing is slow, so runs that differ only in seed do it once."""
+    known: dict[tuple[str, ...], DictConfig] = {}
+    for overrides in runs:
+        seeds = [override for override in overrides if override.startswith("seed=")]
+        rest = tuple(override for override in overrides if override not in seeds)
+        if rest not in known:
+            known[rest] = loader.load_sweep_config(master, list(rest))
+            HydraConfig.instance().set_config(known[rest])
+        for seed in seeds:
+            known[rest].seed = parser.parse_override(seed).value()
+        yield run_config(known[rest])

@@ -1,0 +1,58 @@
+"""The report of a run of causal_inference.py."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from gpcd.records import Record
+from gpcd.reporting.figures.cgi import uncertainty_figure
+from gpcd.reporting.figures.style import data_uri, styled
+from gpcd.reporting.pages.render import Matrix, render_page
+from gpcd.reporting.tables.cgi import METHODS
+
+_MOST_NODES = 20
+Arrays = Mapping[str, np.ndarray]
+
+
+def cgi_page(record: Record, arrays: Arrays | None, ids: Sequence[str], notes: list[str]) -> str:
+    """`arrays` are those of `nodes.npz`, and `ids` name their nodes."""
+    names, content = record["data"]["classes"], dict[str, Any](matrix=None, plot=None, changes={})
+    if arrays is not None and "transition" in arrays:
+        content["matrix"] = Matrix.of(arrays["transition"], names, ".2f", shares=True)
+        content["changes"] = {
+            title: _nodes(mask, arrays, ids, names) for title, mask in _changes(arrays).items()
+        }
+        if arrays["test_mask"].any():
+            with styled():
+                content["plot"] = Markup.escape(data_uri(uncertainty_figure([arrays])))
+    return render_page("cgi.html", record, notes=notes, methods=METHODS, **content)
+
+
+def _changes(arrays: Arrays) -> dict[str, np.ndarray]:
+    """The test nodes that CGI fixed and broke or, without test labels, all that it changed."""
+    test, before, after = (arrays[key] for key in ("test_mask", "predicted_original", "choice"))
+    if not test.any():
+        return {"changed": before != after}
+    was_right, is_right = before == arrays["labels"], after == arrays["labels"]
+    return {"fixed": test & is_right & ~was_right, "broken": test & was_right & ~is_right}
+
+
+def _nodes(
+    mask: np.ndarray, arrays: Arrays, ids: Sequence[str], names: Sequence[str]
+) -> dict[str, Any]:
+    """Their number, and those of which the original prediction was surest."""
+    nodes, confidence = mask.nonzero()[0], arrays["original"].max(1)
+    rows = [
+        {
+            "id": ids[node],
+            "truth": names[arrays["labels"][node]] if arrays["labels"][node] >= 0 else "",
+            "original": (names[arrays["predicted_original"][node]], confidence[node]),
+            "isolated": (names[arrays["predicted_self"][node]], arrays["isolated"][node].max()),
+            "choice": names[arrays["choice"][node]],
+            "uncertainty": arrays["uncertainty"][node],
+        }
+        for node in nodes[np.argsort(-confidence[nodes], kind="stable")[:_MOST_NODES]]
+    ]
+    return {"total": len(nodes), "rows": rows}

@@ -1,0 +1,67 @@
+"""Filling the report's templates. Every list and text has a limit, and so has the page's size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from gpcd.records import Record
+from gpcd.reporting.figures.examples import shade
+from gpcd.reporting.figures.style import short
+from gpcd.reporting.tables.layout import shown
+from gpcd.settings import flatten
+
+MOST_CLASSES, _MOST_SETTINGS, _LONGEST_TEXT = 25, 200, 600
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A table of classes by classes. Each cell is its text and its colour."""
+
+    names: list[str]
+    cells: list[list[tuple[str, str]]]
+    omitted: int
+
+    @classmethod
+    def of(cls, values: Any, names: Sequence[str], form: str, *, shares: bool = False) -> Self:
+        """Shade each cell by its value if these are `shares`, and else by its share of the row.
+
+        Of too many classes, those with the largest row totals are kept.
+        """
+        values = np.asarray(values)
+        totals = values.sum(1)
+        strength = values if shares else values / np.maximum(totals, 1)[:, None]
+        kept = np.sort(np.argsort(-totals.round(6), kind="stable")[:MOST_CLASSES])
+        cells = [[(f"{values[r, c]:{form}}", shade(-strength[r, c])) for c in kept] for r in kept]
+        return cls([short(names[index], 24) for index in kept], cells, len(names) - len(kept))
+
+
+def render_page(template: str, record: Record, **content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("gpcd.reporting.pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_bounded,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"short": short, "percent": _percent, "count": "{:,}".format}
+    environment.globals |= {"shade": shade, "most_classes": MOST_CLASSES, "zip": zip}
+    described = {**record["config"], "machine": record["machine"], "versions": record["versions"]}
+    settings = [(key, shown(value)) for key, value in flatten(described).items()][:_MOST_SETTINGS]
+    page = environment.get_template(template)
+    return page.render(record=record, config=record["config"], settings=settings, **content)
+
+
+def _bounded(value: Any) -> Any:
+    """Pictures and the templates' own markup pass; any other text is cut short."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return short(value, _LONGEST_TEXT)
+    return value
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"

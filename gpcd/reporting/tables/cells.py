@@ -1,0 +1,155 @@
+"""The figures of a table's cells, and how the cells of a column compare."""
+
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from gpcd.errors import UserError
+from gpcd.reporting.results import FAILED
+from gpcd.reporting.tables.layout import Row, Run, differing, grouped, shown
+
+LEVEL = 0.05
+MIN_PAIRS = 3
+
+
+@dataclass
+class Cell:
+    """The runs of one protocol.
+
+    Attributes:
+        runs: The finished run that counts for each seed.
+        values: The figure of each seed that has one.
+        failed: How many seeds failed.
+        chosen: The keys whose value was chosen on validation data.
+        rank: 1 for the best of its column and 2 for the second best.
+        reference: The cell that it was tested against, with the test's `p` and the mean `gain`.
+    """
+
+    row: Row
+    runs: dict[int, Run]
+    values: dict[int, float]
+    failed: int = 0
+    chosen: list[str] = field(default_factory=list)
+    rank: int | None = None
+    reference: "Cell | None" = None
+    p: float | None = None
+    gain: float = 0.0
+
+    @property
+    def mean(self) -> float | None:
+        return statistics.fmean(self.values.values()) if self.values else None
+
+    @property
+    def std(self) -> float | None:
+        """The sample standard deviation, which needs two seeds."""
+        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+
+    @property
+    def verdict(self) -> str:
+        if self.p is None:
+            return ""
+        return "≈" if self.p >= LEVEL else "↑" if self.gain > 0 else "↓"
+
+
+def make_cell(runs: Sequence[Run], split: str, metric: str, choose: Collection[str]) -> Cell:
+    """The cell of runs that differ only in their seed and in the keys to `choose`.
+
+    Each seed chooses on its own validation graphs. A choice pooled over seeds would leak, since
+    one seed's validation graphs are another's test graphs. A seed counts once it has tried
+    every value that any seed has.
+    """
+    cell = Cell(runs[0].row, {}, {}, chosen=[key for key in differing(runs) if key in choose])
+
+    def option(run: Run) -> tuple[str, ...]:
+        return tuple(shown(run.settings.get(key)) for key in cell.chosen)
+
+    options = {option(run) for run in runs}
+    for seed, own in sorted(grouped(runs, lambda run: run.seed).items()):
+        finished = [run for run in own if run.finished]
+        failed = [run for run in own if run.result["status"] == FAILED]
+        if {option(run) for run in finished + failed} != options:
+            continue
+        if not finished:
+            cell.failed += 1
+            continue
+        run = cell.runs[seed] = _best(finished) if cell.chosen else _only(finished)
+        value = run.result.get("test_accuracy") if split == "test" else _val(run).get(metric)
+        if value is not None:
+            cell.values[seed] = value * (1 if metric == "candidate_likelihood" else 100)
+    return cell
+
+
+def _val(run: Run) -> dict[str, float]:
+    return run.result.get("val", {})
+
+
+def _only(runs: Sequence[Run]) -> Run:
+    """Several runs of a seed can meet only if their configs were written by different releases."""
+    if len({(run.result.get("test_accuracy"), run.result["data"]["digest"]) for run in runs}) > 1:
+        raise UserError(
+            f"{runs[0].row.label} has {len(runs)} runs of seed {runs[0].seed} on "
+            f"{runs[0].column.title}, with different results. Remove all but one."
+        )
+    return runs[0]
+
+
+def _best(runs: Sequence[Run]) -> Run:
+    """The run that scored best on the criterion that selected its epoch."""
+    criteria = {run.result["selection"]["criterion"].replace("last", "accuracy") for run in runs}
+    criterion, data = min(criteria), {run.result["data"]["digest"] for run in runs}
+    if len(criteria) > 1 or len(data) > 1 or any(criterion not in _val(run) for run in runs):
+        raise UserError(
+            f"Cannot choose for {runs[0].row.label} on {runs[0].column.title}: its runs need the "
+            "same validation graphs and criterion. Use rows= to show each value instead."
+        )
+    return max(runs, key=lambda run: _val(run)[criterion])
+
+
+def compare(cells: Sequence[Cell], against: str | None) -> None:
+    """Rank the cells of one column and kind of features, and test each against a reference.
+
+    Args:
+        against: The label of the reference's row, without its features. By default the best.
+    """
+    scored = [cell for cell in cells if cell.values]
+    rivals = {id(cell): round(cell.mean or 0, 9) for cell in scored if not cell.row.privileged}
+    top = sorted(set(rivals.values()), reverse=True)[: min(2, max(0, len(rivals) - 1))]
+    for cell in scored:
+        if rivals.get(id(cell)) in top:
+            cell.rank = top.index(rivals[id(cell)]) + 1
+    if against is None:
+        references = [cell for cell in scored if cell.rank == 1]
+    else:
+        references = [cell for cell in scored if cell.row.label == against]
+        references += [cell for cell in scored if cell.row.method == against]
+    for cell in scored if references else []:
+        if cell is not references[0]:
+            cell.reference = references[0]
+            _test(cell, references[0])
+
+
+def mismatched(first: Cell, second: Cell) -> list[int]:
+    """The seeds that both cells have, but with different splits or candidates."""
+    return [
+        seed
+        for seed in first.values
+        if seed in second.values
+        and first.runs[seed].result["data"]["digest"] != second.runs[seed].result["data"]["digest"]
+    ]
+
+
+def _test(cell: Cell, reference: Cell) -> None:
+    seeds = sorted((cell.values.keys() & reference.values.keys()) - {*mismatched(cell, reference)})
+    if len(seeds) >= MIN_PAIRS:
+        gains = [cell.values[seed] - reference.values[seed] for seed in seeds]
+        cell.p, cell.gain = paired_p(gains), statistics.fmean(gains)
+
+
+def paired_p(gains: Sequence[float]) -> float:
+    """The two-sided p of a paired t-test, from the differences of the pairs."""
+    from scipy.special import stdtr
+
+    mean, error = abs(statistics.fmean(gains)), statistics.stdev(gains) / len(gains) ** 0.5
+    if error < 1e-12:
+        return float(mean < 1e-12)
+    return float(2 * stdtr(len(gains) - 1, -mean / error))

@@ -1,0 +1,166 @@
+"""Tables of causal inference runs, from their records alone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.stats
+
+from gpcd.errors import UserError
+from gpcd.records import Record
+from gpcd.reporting.tables.formats import Entry, Sheet
+from gpcd.reporting.tables.slides import slides_figures
+
+METHODS = {
+    "original": "Original",
+    "self": "Self",
+    "ensemble": "Ensemble",
+    "cgi": "CGI",
+    "svm": "CGI, svm",
+    "stacked_graph_only": "CGI, stacked, graph only",
+    "stacked": "CGI, stacked",
+    "cross_fitted": "CGI, cross-fitted",
+    "correct_and_smooth": "Correct and Smooth",
+    "retrained": "Retrained",
+    "oracle": "Oracle choice",
+}
+PAIRS = (
+    ("cgi", "original"),
+    ("svm", "original"),
+    ("stacked_graph_only", "original"),
+    ("stacked", "original"),
+    ("stacked", "correct_and_smooth"),
+    ("stacked", "retrained"),
+    ("cross_fitted", "original"),
+    ("cross_fitted", "correct_and_smooth"),
+    ("cross_fitted", "retrained"),
+)
+_CHOOSERS = ("cgi", "svm", "stacked", "cross_fitted")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Runs that differ in their seed alone."""
+
+    title: str
+    runs: list[Record]
+
+    def accuracy(self, method: str) -> Any:
+        """Percent per seed, or None. `cgi` is left out where it repeats a named chooser."""
+        found = self.runs[0]["test_accuracy"]
+        if method not in found or (method == "cgi" and self.runs[0]["task"]["chooser"] in found):
+            return None
+        return 100 * np.array([run["test_accuracy"][method] for run in self.runs])
+
+
+def cgi_tables(results: Iterable[Record]) -> list[Sheet]:
+    """Accuracies and paired differences: for added edges, random splits and public splits.
+
+    `results` are node runs' records, or what `read_results` makes of them.
+    `gpcd.reporting.tables.formats.render` prints the tables.
+    """
+    results = list(results)
+    scored = [run for run in results if run.get("test_nodes")]
+    if not scored:
+        raise UserError(f"None of the {len(results)} node runs has finished with test labels.")
+    groups = defaultdict(list)
+    for run in scored:
+        task = run["task"]
+        groups[not task["cross_edges"], task["split"]].append(run)
+    sheets = []
+    for (plain, split), runs in sorted(groups.items()):
+        title = f"{split} split" + ("" if plain else ", added cross-class edges")
+        columns = _columns(runs)
+        sheets += [_accuracies(title, columns), _differences(title, columns)]
+    if left_out := len(results) - len(scored):
+        sheets[0].notes.append(f"Left out: {left_out} runs, unfinished or without test labels.")
+    return [sheet for sheet in sheets if sheet.rows]
+
+
+def paired_interval(differences: Any) -> tuple[float, float, float]:
+    """The mean of two or more differences, and the ends of Student's 95% interval for it."""
+    count, mean = len(differences), float(np.mean(differences))
+    margin = scipy.stats.t.ppf(0.975, count - 1) * np.std(differences, ddof=1) / count**0.5
+    return mean, mean - float(margin), mean + float(margin)
+
+
+def _columns(runs: Sequence[Record]) -> list[Column]:
+    keys = ("dataset", "cross_edges", "model", "chooser", "protocol")
+    by_task: dict[tuple[Any, ...], dict[int, Record]] = defaultdict(dict)
+    for run in runs:  # split=auto and the split that it stands for are one run
+        by_task[tuple(run["task"][key] for key in keys)][run["config"]["seed"]] = run
+    titles = {}
+    for task in sorted(by_task):
+        dataset, share, model, chooser, _ = task
+        unusual = [name for name in (model, chooser) if name not in ("appnp", "stacked")]
+        titles[task] = ", ".join([dataset, *[f"+{100 * share:g}%"] * bool(share), *unusual])
+    counts = Counter(titles.values())
+    return [
+        Column(
+            title if counts[title] == 1 else f"{title} (protocol {task[-1]})",
+            [run for _, run in sorted(by_task[task].items())],
+        )
+        for task, title in titles.items()
+    ]
+
+
+def _accuracies(title: str, columns: Sequence[Column]) -> Sheet:
+    sheet = Sheet(f"Test accuracy (%), {title}", ["Method", *(c.title for c in columns)], [])
+    for method, label in METHODS.items():
+        cells = []
+        for column in columns:
+            if (values := column.accuracy(method)) is None:
+                cells.append(Entry())
+                continue
+            mean, std = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
+            cells.append(Entry(f"{mean:.1f}", after="" if std is None else f"± {std:.1f}"))
+            line = {"row": label, "column": column.title, "mean": mean, "std": std}
+            sheet.data.append(line | {"seeds": len(values)})
+        _add_row(sheet, label, cells)
+    slides = [slides_figures(column.runs[0]) for column in columns]
+    for method in ("original", "self", "ensemble", "cgi"):
+        quoted = [Entry(str(figures.get(method, "")), "quoted") for figures in slides]
+        _add_row(sheet, f"Slides: {METHODS[method]}", quoted)
+    _add_row(sheet, "Seeds", [Entry(str(len(column.runs))) for column in columns])
+    sheet.notes.append("Mean ± standard deviation over seeds.")
+    return sheet
+
+
+def _differences(title: str, columns: Sequence[Column]) -> Sheet:
+    sheet = Sheet(f"Paired differences (points), {title}", ["", *(c.title for c in columns)], [])
+    for first, second in PAIRS:
+        label, cells = f"{METHODS[first]} − {METHODS[second]}", []
+        for column in columns:
+            ours, theirs = column.accuracy(first), column.accuracy(second)
+            if ours is None or theirs is None or len(ours) < 2:
+                cells.append(Entry())
+                continue
+            mean, low, high = paired_interval(ours - theirs)
+            interval = f"({low:+.1f}, {high:+.1f})"
+            cells.append(Entry(f"{mean:+.1f}", "best" if low * high > 0 else "plain", interval))
+            line = {"row": label, "column": column.title, "mean": mean, "low": low, "high": high}
+            sheet.data.append(line | {"seeds": len(ours)})
+        _add_row(sheet, label, cells)
+    for method in _CHOOSERS:
+        _add_row(
+            sheet, f"{METHODS[method]}: fixed / broken", [_changes(c, method) for c in columns]
+        )
+    sheet.notes.append(
+        "Mean and 95% t interval over seeds; bold where it excludes 0. Fixed and broken are test "
+        "nodes per run, against Original."
+    )
+    return sheet
+
+
+def _changes(column: Column, method: str) -> Entry:
+    if column.accuracy(method) is None:
+        return Entry()
+    means = (np.mean([run[key][method] for run in column.runs]) for key in ("fixed", "broken"))
+    return Entry(" / ".join(f"{mean:.0f}" for mean in means))
+
+
+def _add_row(sheet: Sheet, label: str, cells: list[Entry]) -> None:
+    if any(cell.text for cell in cells):
+        sheet.rows.append([Entry(label), *cells])

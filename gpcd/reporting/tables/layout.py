@@ -1,0 +1,236 @@
+"""Which row and column of a table each run of train.py belongs to.
+
+A column is one data set, version, split and noise. A row is a method with its marks. Runs that
+would share a cell though their settings differ get rows of their own, so no cell mixes protocols.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from gpcd.records import Record
+from gpcd.reporting.results import FINISHED, canonical
+from gpcd.reporting.tables.paper import COLUMNS, PaperColumn, paper_column
+from gpcd.settings import flatten
+
+VERSION = "data"
+FEATURES = "dataset.features"
+_ROW_KEYS = (FEATURES, "dataset.random_width", "dataset.standardise")
+_ORDER = (
+    "arma", "dir", "ciga", "disc", "pico", "ml_pll", "html", "deer", "vote", "proden", "cc", "lws",
+    "gpcd_no_lambda", "gpcd_no_aux", "gpcd", "gpcd_plus",
+)  # fmt: skip
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    paper: PaperColumn | None = None
+
+    @property
+    def place(self) -> tuple[int, str]:
+        return COLUMNS.index(self.paper) if self.paper else len(COLUMNS), self.title
+
+
+@dataclass(frozen=True)
+class Row:
+    """A method and what sets this row of it apart.
+
+    Attributes:
+        marks: Departures from the plain protocol, such as side knowledge.
+        settings: Dotted keys and their values as shown.
+        features: The kind of node features, unless it is the column's usual one.
+        privileged: Whether it reads true training labels, and so does not compete.
+    """
+
+    method: str
+    marks: tuple[str, ...] = ()
+    settings: tuple[tuple[str, str], ...] = ()
+    features: str = ""
+    privileged: bool = False
+
+    @property
+    def label(self) -> str:
+        settings = [f"{key.removeprefix('method.')}={value}" for key, value in self.settings]
+        features = [f"{self.features} features"] if self.features else []
+        return ", ".join([self.method, *features, *self.marks, *settings])
+
+    @property
+    def place(self) -> tuple[Any, ...]:
+        known = _ORDER.index(self.method) if self.method in _ORDER else len(_ORDER)
+        values = [(key, _number(value), value) for key, value in self.settings]
+        return self.features, self.privileged, known, self.method, self.marks, values
+
+
+@dataclass(eq=False)
+class Run:
+    """A result, its settings by dotted key (with the data's version), and its place."""
+
+    result: Record
+    settings: dict[str, Any]
+    seed: int
+    column: Column = field(init=False)
+    row: Row = field(init=False)
+
+    @property
+    def finished(self) -> bool:
+        return self.result["status"] == FINISHED
+
+    def changed(self, key: str) -> bool:
+        return key in self.result.get("changed", self.settings)
+
+
+def as_runs(results: Iterable[Record]) -> list[Run]:
+    """Unfinished runs have not described their data, so they borrow from finished ones."""
+    runs = []
+    for result in results:
+        settings = flatten(result["config"])
+        runs.append(Run(result, settings, settings.pop("seed")))
+    for alike in grouped(runs, lambda run: canonical(run.result["config"]["dataset"])).values():
+        known = [run.result["data"] for run in alike if run.finished]
+        for run in alike if known else []:
+            data = run.result["data"] if run.finished else known[0]
+            run.settings |= {VERSION: _version(data), FEATURES: data.get("features")}
+    return runs
+
+
+def _version(data: Record) -> str:
+    """A source that leaves graphs out by the seed states how many it has in all."""
+    source = data.get("source") or {}
+    graphs = source.get("graphs", data.get("graphs"))
+    kinds = {"dig": "DIG's graphs", "corpus": "graphs rebuilt from the text"}
+    digest = hashlib.sha256(canonical([source, graphs]).encode()).hexdigest()[:8]
+    return f"{kinds.get(source.get('kind', ''), 'graphs')}, version {digest}"
+
+
+def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return dict(groups)
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return value if isinstance(value, str) else canonical(value)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return 0.0
+
+
+def differing(runs: Sequence[Run]) -> list[str]:
+    """The keys on which the runs disagree. A run older than a setting had its default."""
+    keys = []
+    for key in sorted({key for run in runs for key in run.settings}):
+        having = [run for run in runs if key in run.settings]
+        lacking = len(having) < len(runs) and any(run.changed(key) for run in having)
+        if lacking or len({shown(run.settings[key]) for run in having}) > 1:
+            keys.append(key)
+    return keys
+
+
+def usual(runs: Iterable[Run], key: str) -> str | None:
+    """The value that more runs have than any other, as shown."""
+    first, *second = Counter(shown(run.settings.get(key)) for run in runs).most_common(2)
+    return None if second and second[0][1] == first[1] else first[0]
+
+
+def place(runs: Sequence[Run], named: Sequence[str], chosen: Collection[str]) -> None:
+    """Give each run its column and row.
+
+    Args:
+        named: Keys to show in every row's label, even those that would make a column.
+        chosen: Keys that a cell may differ in, since one value is chosen on validation data.
+    """
+    _place_columns(runs, [*named, *chosen])
+    for column, own in grouped(runs, lambda run: run.column).items():
+        features = column.paper.features if column.paper else usual(own, FEATURES)
+        for run in own:
+            run.row = _row(run, features, named, chosen)
+    for row in grouped(runs, lambda run: run.row).values():
+        for key in differing(row):
+            if key.startswith("method.") and key not in chosen:
+                defaults = {
+                    shown(r.settings[key]) for r in row if key in r.settings and not r.changed(key)
+                }
+                _tell_apart([r for r in row if r.changed(key) or len(defaults) > 1], key)
+    peers = grouped(runs, lambda run: (run.column, run.settings.get("recipe")))
+    for cell in grouped(runs, lambda run: (run.row, run.column)).values():
+        for key in [key for key in differing(cell) if key not in chosen]:
+            common = usual(peers[cell[0].column, cell[0].settings.get("recipe")], key)
+            _tell_apart([run for run in cell if shown(run.settings.get(key)) != common], key)
+
+
+def _tell_apart(runs: Iterable[Run], key: str) -> None:
+    for run in runs:
+        settings = dict(run.row.settings) | {key: shown(run.settings.get(key, "default"))}
+        run.row = replace(run.row, settings=tuple(settings.items()))
+
+
+def _place_columns(runs: Sequence[Run], in_rows: Collection[str]) -> None:
+    if any(key.startswith("dataset.") and key not in _ROW_KEYS for key in in_rows):
+        in_rows = [*in_rows, VERSION]
+    for column, alike in grouped(runs, lambda run: _column(run, in_rows)).items():
+        keys = [
+            key
+            for key in differing(alike)
+            if key.partition(".")[0] in ("dataset", "noise", "split", VERSION)
+            and key not in (*_ROW_KEYS, *in_rows)
+        ]
+        if VERSION in keys and _explained(alike, keys):
+            keys.remove(VERSION)
+        for run in alike:
+            extra = [f"{key}={shown(run.settings.get(key, 'default'))}" for key in keys]
+            run.column = Column(", ".join([column.title, *extra]), column.paper)
+
+
+def _explained(runs: Sequence[Run], keys: Sequence[str]) -> bool:
+    """Whether the other keys already tell the versions of the data apart."""
+    groups = grouped(runs, lambda r: canonical([r.settings.get(k) for k in keys if k != VERSION]))
+    return all(VERSION not in differing(group) for group in groups.values())
+
+
+def _column(run: Run, in_rows: Collection[str]) -> Column:
+    settings = {key: value for key, value in run.settings.items() if key not in in_rows}
+    if paper := paper_column(settings):
+        return Column(paper.title, paper)
+    names = [shown(settings[key]) for key in ("dataset.name", "noise.name") if key in settings]
+    names = names[:1] if names[1:] == ["auto"] else names
+    rates = [
+        f"{key.removeprefix('noise.')}={shown(value)}"
+        for key, value in sorted(settings.items())
+        if key.startswith("noise.") and isinstance(value, int | float)
+    ]
+    return Column(", ".join(names + rates) or "all")
+
+
+def _row(run: Run, features: str | None, named: Sequence[str], chosen: Collection[str]) -> Row:
+    get = run.settings.get
+    # An unfinished run has no record to say so.
+    ceiling = run.result.get("ceiling", get("method._target_") == "gpcd.methods.Supervised")
+    marks = {
+        "ceiling with true labels": ceiling,
+        f"oracle {get('oracle')}": get("oracle"),
+        f"encoder {get('encoder.name')}": get("encoder.name", "arma") != "arma",
+        f"recipe {get('recipe')}": get("recipe", "standard") != "standard",
+        "knows the class prior": get("knowledge.prior"),
+        "knows the noise matrix": get("knowledge.noise_matrix"),
+        f"knows {get('knowledge.true_labels')} true labels": get("knowledge.true_labels"),
+    }
+    own = shown(get(FEATURES, features))
+    return Row(
+        shown(get("method.name")),
+        tuple(mark for mark, applies in marks.items() if applies),
+        tuple((key, shown(get(key))) for key in named if key in run.settings and key not in chosen),
+        "" if own == features else own,
+        ceiling or bool(get("oracle")) or get("knowledge.true_labels") == "all",
+    )
