@@ -6,6 +6,7 @@ import runpy
 import shlex
 import shutil
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,12 @@ from hydra.core.global_hydra import GlobalHydra
 from gpcd import cli
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHAPES = ["ring", "star", "wheel"]
 
 
 def blocks(page):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8")
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
@@ -43,7 +45,7 @@ def labels(path):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_tutorial_goes_from_votes_to_labels(gpcd):
     names = {}
-    for language, code in blocks("own-graphs.md")[:3]:
+    for language, code in blocks(ROOT / "docs" / "own-graphs.md")[:3]:
         if language == "python":
             exec(code, names)
         else:
@@ -65,15 +67,59 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
         gpcd("gpcd predict run=new_shapes input=new_shapes out=other.csv")
 
 
-def test_the_losses_drop_into_a_foreign_loop():
-    [(_, code)], names = blocks("gpcd.md"), {}
-    exec(code, names)
-    assert all(names[name].grad.any() for name in ("embeddings", "logits"))
+# What must hold after each page's Python examples. Two tutorials have tests of their own.
+OUTCOMES = {
+    "baselines.md": "cc_loss(logits, candidates) > 0",
+    "cgi.md": "again.predict(data).labels.equal(result.labels) and len(labels) == 1797",
+    "data.md": "len(data) == 120",
+    "explanations.md": "star.predicted.tolist() == [1] and causes and positive > negative",
+    "file-formats.md": "data.x.shape == (3, 3) and data.candidates.tolist() == [[2, 0, 1]]",
+    "gpcd.md": "embeddings.grad.any() and logits.grad.any()",
+}
+TUTORIALS = ("own-graphs.md", "new-method.md")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name not in TUTORIALS], ids=attrgetter("name")
+)
+def test_python_examples_run(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(code for language, code in blocks(page) if language == "python")
+    assert bool(code) == (page.name in OUTCOMES)
+    exec(code, names := {})
+    assert not code or eval(OUTCOMES[page.name], names)
+
+
+def commands(page):
+    """The page's calls of scripts, as calls of `gpcd`, without comments."""
+    shell = "".join(code for language, code in blocks(page) if language == "sh")
+    for key, value in re.findall(r'^(\w+)="(.*)"$', shell, re.MULTILINE):
+        shell = shell.replace(f"${key} ", f"{value} ").replace(f'{key}="{value}"', "")
+    calls = re.findall(r"python scripts/(\w+)\.py([^&#\n]*)", shell.replace("\\\n", ""))
+    return [f"gpcd {script}{arguments}" for script, arguments in calls]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=attrgetter("name"))
+def test_training_commands_have_valid_configs(page, gpcd, capsys):
+    for command in commands(page):
+        if command.split()[1] in ("train", "causal_inference") and "NAME" not in command:
+            methods = " method=cc" * ("=table" in command and "train" in command.split())
+            gpcd(f"{command}{methods * (' method=' not in command)} -m dry_run=true")
+            assert re.match(r"\d+ runs?: 0 finished", capsys.readouterr().out), command
+
+
+def test_a_sweep_becomes_a_table(gpcd, capsys):
+    train, table, *_ = commands(ROOT / "docs" / "sweeps.md")
+    gpcd(f"{train} trainer.epochs=1 'encoder.widths=[8]'")
+    capsys.readouterr()
+    gpcd(table)
+    assert re.findall(r"^\| (\w+) .*\(3\)", capsys.readouterr().out, re.M) == ["arma", "cc", "gpcd"]
 
 
 def test_links_lead_somewhere():
-    pages, broken = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")], []
-    for page in pages:
+    broken = []
+    for page in PAGES:
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page
@@ -85,7 +131,7 @@ def test_links_lead_somewhere():
                 anchor and anchor not in [h.replace(" ", "-") for h in headings]
             ):
                 broken.append(f"{page.name}: {link}")
-    assert len(pages) > 5
+    assert len(PAGES) > 5
     assert broken == []
 
 

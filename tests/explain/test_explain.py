@@ -1,7 +1,5 @@
-import re
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import pytest
 import torch
@@ -174,12 +172,3 @@ def test_pygs_plots_and_algorithms_work(algorithm, tmp_path):
     assert explanation.edge_mask.std() > 0
     explanation.visualize_graph(str(tmp_path / "graph.png"), backend="networkx")
     assert (tmp_path / "graph.png").stat().st_size > 1000
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "explanations.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
-    assert names["star"].predicted.tolist() == [1] and names["causes"]
-    assert names["positive"] > names["negative"]
