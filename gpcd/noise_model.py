@@ -17,6 +17,7 @@ _ITERATIONS = 200
 _LARGEST_OFFSET = 4.0
 _LEVEL = 1e-3  # of the tests of uniform noise
 _ANCHORS_PER_CLASS = 5  # at which the likelihood and the plain average weigh the same
+_IMAGINED_VOTES, _IMAGINED_ACCURACY = 10, 0.75  # they keep rare classes and small sets sane
 _EXPLAINED_AWAY = 0.2  # of a class's share of the candidates
 
 
@@ -87,15 +88,20 @@ def fit_noise_model(
 def _fit_votes(counts: Tensor, known: Tensor, prior: Tensor | None) -> NoiseModel:
     """Dawid and Skene's EM, with one confusion matrix for all annotators.
 
-    Ten imagined votes a class, three quarters of them right, keep rare classes sane.
+    Agreement alone fits just one accuracy for all classes. Given a free matrix, EM explains
+    ambiguous graphs, on which real annotators err together, by inflating a middle class. So the
+    classes' errors differ only as far as a prior or revealed labels show it.
     """
-    classes = counts.size(1)
-    imagined = 10 * (0.25 / (classes - 1) * (1 - torch.eye(classes)) + 0.75 * torch.eye(classes))
-    revealed, posterior = known.sum(1, keepdim=True) > 0, candidate_weights(counts)
+    classes, revealed = counts.size(1), known.sum(1, keepdim=True) > 0
+    posterior, right = candidate_weights(counts), torch.eye(classes, dtype=counts.dtype)
     for _ in range(_ITERATIONS):
         posterior = torch.where(revealed, known, posterior)
         shares = _normalised(posterior.sum(0) + 1) if prior is None else prior
-        confusion = _normalised(posterior.T @ counts + imagined)
+        hits = (posterior * counts).sum() + _IMAGINED_VOTES * _IMAGINED_ACCURACY
+        accuracy = hits / (counts.sum() + _IMAGINED_VOTES)
+        even = accuracy * right + (1 - accuracy) / (classes - 1) * (1 - right)
+        shown = known if prior is None else posterior
+        confusion = _normalised(shown.T @ counts + _IMAGINED_VOTES * even)
         posterior = (shares.log() + counts @ confusion.log().T).softmax(1)
     helps = [", the stated prior"] * (prior is not None) + [", true labels"] * bool(known.any())
     return NoiseModel("votes", confusion, "the agreement of votes" + "".join(helps), shares)

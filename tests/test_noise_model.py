@@ -66,12 +66,24 @@ def test_an_impossible_prior_is_reported():
     assert "cannot be reconciled" in model.warning
 
 
-def test_the_agreement_of_votes_gives_their_confusion():
+@pytest.mark.parametrize("accuracy", [0.6, 0.9])
+def test_the_agreement_of_votes_gives_their_accuracy(accuracy):
+    votes = noise.annotators(Y, 3, generator(2), [accuracy] * 3)
+    model = fit_noise_model(votes)
+    expected = torch.full((3, 3), (1 - accuracy) / 2).fill_diagonal_(accuracy)
+    torch.testing.assert_close(model.table.float(), expected, atol=0.02, rtol=0)
+    assert model.log_likelihood(votes).isfinite().all()  # so the truth may have had no vote
+
+
+@pytest.mark.parametrize(
+    "knowledge", [{"prior": SHARES}, {"true_labels": torch.where(torch.arange(4000) < 400, Y, -1)}]
+)
+def test_only_side_knowledge_gives_each_class_its_own_errors(knowledge):
     confusion = torch.tensor([[0.7, 0.3, 0.0], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]])
     votes = noise.none(torch.multinomial(confusion[Y], 3, True, generator=generator(2)), 3).sum(1)
-    model = fit_noise_model(votes)
-    torch.testing.assert_close(model.table.float(), confusion, atol=0.06, rtol=0)
-    assert model.log_likelihood(votes).isfinite().all()  # so the truth may have had no vote
+    assert fit_noise_model(votes).table.diag().std() < 1e-9
+    table = fit_noise_model(votes, **knowledge).table.float()
+    torch.testing.assert_close(table, confusion, atol=0.06, rtol=0)
 
 
 def test_a_stated_matrix_is_read_by_its_shape():

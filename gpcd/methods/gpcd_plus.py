@@ -23,15 +23,15 @@ from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Shar
 
 
 class GPCDPlus(GPCD):
-    """Keeps GPCD's two heads, phases and causes, and changes what is learned from them.
+    """Trains GPCD's two heads on the likelihood of the candidates, then extracts its causes.
 
     With ℓ(z) = -log Σ_y softmax(z)_y P(S | y), for the `NoiseModel` of the training candidates:
 
         L = ℓ(f(G)) + node_weight ℓ(node_scale pool(δ)) + cause_weight ℓ(f(G')).
 
-    G' is read out from the nodes that match a cause, and a random part of the others, so the
-    prediction must hold up without the nodes that are no potential cause. The term starts after
-    pre-training. L_v and L_g are not used, and each cause's vote stays δ of its centre.
+    The cause term adds no measurable accuracy, and is off by default. G' is read out from the
+    nodes that match a cause and a random part of the others, once pre-training is over. L_v and
+    L_g are not used, and each cause's vote stays δ of its centre.
 
     Args:
         node_weight: Of the node head's loss.
@@ -53,7 +53,7 @@ class GPCDPlus(GPCD):
         node_weight: NonNegative = 1.0,
         node_scale: Positive = 4.0,
         node_share: Share = 0.5,
-        cause_weight: NonNegative = 1.0,
+        cause_weight: NonNegative = 0.0,
         drop: OpenShare = 0.5,
         spare_causes: bool = True,
         pretrain_epochs: Natural = 3,
@@ -89,7 +89,7 @@ class GPCDPlus(GPCD):
     def start_epoch(self, epoch: int, loader: Loader) -> dict[str, Any] | None:
         if epoch == 0 and self.noise.warning:
             warnings.warn(self.noise.warning, stacklevel=2)
-        return super().start_epoch(epoch, loader)
+        return super().start_epoch(epoch, loader) if self.auxiliary else None
 
     def forward(self, batch: GraphBatch) -> Tensor:
         nodes = self.network.nodes(batch)

@@ -44,11 +44,20 @@ def test_revealed_labels_replace_the_candidates():
 
 @pytest.mark.parametrize("spare", [True, False])
 def test_nodes_that_match_a_cause_are_never_dropped(spare):
-    method, loader, batch = built(pretrain_epochs=0, threshold=0.01, spare_causes=spare)
+    method, loader, batch = built(
+        cause_weight=1, pretrain_epochs=0, threshold=0.01, spare_causes=spare
+    )
     method.start_epoch(0, loader)
     method.similarity = -1  # every node matches
     terms = method.loss(batch)
     assert torch.allclose(terms["cause"], terms["graph"]) == spare
+
+
+def test_by_default_causes_wait_until_training_is_over():
+    method, loader, batch = built(pretrain_epochs=0, threshold=0.01)
+    assert method.start_epoch(5, loader) is None
+    assert (method.phase, set(method.loss(batch))) == ("training", {"graph", "node"})
+    assert method.finish(loader)["cause extraction"]["causes"] == len(method.centres) > 0
 
 
 def test_merged_nodes_are_dropped_one_by_one():
