@@ -151,3 +151,10 @@ def test_pruning_touches_training_graphs_only(overrides):
     assert after.min() >= 1
     assert after.sum() < before.sum()
     assert data.dataset.causal_nodes is None or (after[train] == 5).all()
+
+
+def test_the_ceiling_is_the_same_under_any_noise(tmp_path):
+    for noise in "random", "flip":
+        run = easy_run(tmp_path / noise, "method=supervised", f"noise={noise}", "trainer.epochs=3")
+        run.execute()
+    torch.testing.assert_close(weights(tmp_path / "random"), weights(tmp_path / "flip"))
