@@ -206,3 +206,15 @@ def test_ties_that_vary_with_the_seed_do_not_split_a_column(tmp_path):
         fake(tmp_path, "cc", [0.5], {"noise.name": "auto"}, data=data, first=seed)
     assert cells_of(tmp_path) == {"cc": ["50.00 ± 0.00 (3)"]}
     assert "mine: 93 to 100 graphs" in notes_of(tmp_path)
+
+
+def test_notes_name_a_recipe_and_say_once_what_columns_share(tmp_path):
+    for name, seeds in ("mine", 1), ("other", 2):
+        fake(tmp_path, "arma", [0.5] * seeds, {"dataset.name": name})
+        for method in "cc", "gpcd_plus":
+            plus = {"dataset.name": name, "recipe": "plus", "trainer.epochs": 200}
+            fake(tmp_path, method, [0.5], plus)
+    shared, mine, other = sheet_of(tmp_path).notes[-4:-1]
+    assert shared.startswith("Every column: ")
+    assert shared.endswith("epochs 25 (200 for recipe plus).")
+    assert (mine, other) == ("mine, random: seeds 0.", "other, random: seeds 0, 1.")

@@ -16,7 +16,7 @@ from gpcd.data.cache import load_graphs, prepared, save_graphs
 from gpcd.data.fetch import RemoteFile, fetch
 from gpcd.data.text.embedder import WordEmbedder, download_advice, is_local
 from gpcd.data.text.parser import find_parser, local_parser, parse, parser_identity, parser_wheel
-from gpcd.errors import UserError
+from gpcd.errors import UserError, import_extra
 from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.storage import read_json, write_json
 
@@ -37,6 +37,10 @@ def fetch_with_models(files: Sequence[RemoteFile], parser: str, embedder: str) -
     try:
         return fetch(*files, *wheels)[: len(files)]
     except UserError as error:
+        try:
+            import_extra("transformers", "text")
+        except UserError as lacking:
+            raise UserError(f"{error}\n{lacking}") from error
         if is_local(embedder):
             raise
         raise UserError(

@@ -10,7 +10,7 @@ from gpcd.records import Record
 from gpcd.reporting.tables.cells import Cell, compare, make_cell
 from gpcd.reporting.tables.formats import Entry, Sheet, Style
 from gpcd.reporting.tables.layout import VERSION, Column, Row, Run, as_runs, grouped, place, shown
-from gpcd.reporting.tables.notes import column_notes, legend, made_by, run_notes
+from gpcd.reporting.tables.notes import legend, made_by, protocol_notes, run_notes
 from gpcd.reporting.tables.paper import COLUMNS, paper_column
 
 Metric = Literal[
@@ -47,11 +47,11 @@ def graph_table(results: Sequence[Record], view: View) -> Sheet:
     if view.against and not any(view.against in (row.label, row.method) for row in rows):
         known = "; ".join(row.label for row in rows)
         raise UserError(f"against={view.against} is not a row of the table. Its rows: {known}.")
-    for column in columns:
-        own = [cell for (_, at), cell in cells.items() if at == column]
+    by_column = {c: [cell for (_, at), cell in cells.items() if at == c] for c in columns}
+    for own in by_column.values():
         for features in {cell.row.features for cell in own}:
             compare([cell for cell in own if cell.row.features == features], view.against)
-        notes += column_notes(column, own)
+    notes += protocol_notes(by_column)
     every = list(cells.values())
     name = f"{'Test' if view.split == 'test' else 'Validation'} {view.metric.replace('_', ' ')}"
     return Sheet(

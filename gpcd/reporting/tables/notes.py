@@ -2,10 +2,11 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from gpcd.reporting.tables.cells import LEVEL, MIN_PAIRS, Cell, mismatched
-from gpcd.reporting.tables.layout import FEATURES, VERSION, Column, Run, differing, shown
+from gpcd.reporting.tables.layout import FEATURES, VERSION, Column, Run, differing, grouped, shown
 
 _ALWAYS = ("trainer.epochs", "trainer.lr", "trainer.patience")
 _MARKED = ("method", "knowledge", "recipe", "oracle", "encoder.name", "encoder._target_", FEATURES)
@@ -41,46 +42,70 @@ def seed_list(seeds: Iterable[int]) -> str:
     return ", ".join(parts)
 
 
-def column_notes(column: Column, cells: Sequence[Cell]) -> list[str]:
-    """The data, seeds and budget of a column, and the rows that depart from them."""
-    runs = [run for cell in cells for run in cell.runs.values()]
-    if not runs:
-        return []
+def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
+    """Each column's data, seeds and budget, and the rows that depart from them.
+
+    What several columns all share is said once.
+    """
+    runs = {
+        column: [run for cell in cells for run in cell.runs.values()]
+        for column, cells in columns.items()
+    }
+    parts = {column: _protocol(own) for column, own in runs.items() if own}
+    first, *others = list(parts.values()) or [[]]
+    shared = [part for part in first if others and all(part in own for own in others)]
+    notes = [f"Every column: {'; '.join(shared)}."] if shared else []
+    for column, own in parts.items():
+        if rest := [part for part in own if part not in shared]:
+            notes.append(f"{column.title}: {'; '.join(rest)}.")
+        for cell in columns[column]:
+            notes += _cell_notes(column, cell)
+    return notes
+
+
+def _protocol(runs: Sequence[Run]) -> list[str]:
     sizes = sorted({run.result["data"].get("graphs", 0) for run in runs})
     size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) if sizes[0] else ""
     features = {r.settings[FEATURES] for r in runs if not r.row.features} - {None}
     criteria = sorted({run.result["selection"]["criterion"] for run in runs} - {"last"})
-    parts = [
+    unmarked = [k for k in differing(runs) if not {k, k.partition(".")[0]} & {*_MARKED, VERSION}]
+    return [
         f"{size} {' or '.join(sorted({run.settings[VERSION] for run in runs}))}".strip(),
         *[f"{kind} features" for kind in features],
         f"seeds {seed_list(run.seed for run in runs)}",
         f"epoch selected by validation {' or '.join(criteria)}" if criteria else "last epoch kept",
+        *filter(None, (_setting(key, runs) for key in dict.fromkeys([*_ALWAYS, *unmarked]))),
     ]
-    unmarked = [k for k in differing(runs) if not {k, k.partition(".")[0]} & {*_MARKED, VERSION}]
-    parts += filter(None, (_setting(key, runs) for key in dict.fromkeys([*_ALWAYS, *unmarked])))
-    notes = [f"{column.title}: {'; '.join(parts)}."]
-    for cell in cells:
-        notes += [_choice(column, cell, key) for key in cell.chosen if cell.runs]
-        if cell.reference and (seeds := mismatched(cell, cell.reference)):
-            notes.append(
-                f"{column.title}: {cell.row.label} and {cell.reference.row.label} had different "
-                f"splits or candidates for seeds {seed_list(seeds)}, which are not tested as pairs."
-            )
+
+
+def _cell_notes(column: Column, cell: Cell) -> list[str]:
+    notes = [_choice(column, cell, key) for key in cell.chosen if cell.runs]
+    if cell.reference and (seeds := mismatched(cell, cell.reference)):
+        notes.append(
+            f"{column.title}: {cell.row.label} and {cell.reference.row.label} had different "
+            f"splits or candidates for seeds {seed_list(seeds)}, which are not tested as pairs."
+        )
     return notes
 
 
 def _setting(key: str, runs: Sequence[Run]) -> str | None:
-    """As in `epochs 25, but 50 for cc`. Rows that show the setting themselves are left out."""
-    rows: dict[str, dict[str, None]] = {}
-    for run in runs:
-        if key in run.settings and key not in dict(run.row.settings):
-            rows.setdefault(shown(run.settings[key]), {})[run.row.label] = None
-    values = sorted(rows, key=lambda value: -len(rows[value]))
-    if not values or values == ["null"] or (len(values) == 1 and key not in _ALWAYS):
+    """As in `epochs 25 (50 for cc)`. Rows that show the setting themselves are left out."""
+    runs = [run for run in runs if key in run.settings and key not in dict(run.row.settings)]
+    by_value = grouped(runs, lambda run: shown(run.settings[key]))
+    if not runs or list(by_value) == ["null"] or (len(by_value) == 1 and key not in _ALWAYS):
         return None
-    others = [f"{value} for {' and '.join(rows[value])}" for value in values[1:]]
-    exceptions = f" ({'; '.join(others)})" if others else ""
-    return f"{key.removeprefix('trainer.')} {values[0]}{exceptions}"
+    by_recipe = all(key not in differing(own) for own in grouped(runs, _recipe).values())
+    holder = _recipe if by_recipe else attrgetter("row.label")
+    holders = {value: list(dict.fromkeys(map(holder, own))) for value, own in by_value.items()}
+    common, *others = sorted(
+        holders, key=lambda value: ("recipe standard" not in holders[value], -len(holders[value]))
+    )
+    exceptions = "; ".join(f"{value} for {' and '.join(holders[value])}" for value in others)
+    return f"{key.removeprefix('trainer.')} {common}" + (f" ({exceptions})" if others else "")
+
+
+def _recipe(run: Run) -> str:
+    return f"recipe {run.settings.get('recipe', 'standard')}"
 
 
 def _choice(column: Column, cell: Cell, key: str) -> str:

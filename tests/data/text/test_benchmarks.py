@@ -1,4 +1,5 @@
 import pickle
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +90,12 @@ def test_offline_one_error_names_everything():
         assert str(data_root() / "raw" / name) in str(error.value)
     for url in (*(file.url for file in CORPORA["twitter"].files), "huggingface.co/nobody/absent"):
         assert url in str(error.value)
+
+
+def test_that_error_names_a_missing_extra_too(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(UserError, match=r"(?s)twitter/train\.raw.*pip install .*\[text\]"):
+        load_sentences("twitter", parser="xx_absent_sm")
 
 
 @pytest.mark.parametrize("place", ["given", "cache", "mirror"])
