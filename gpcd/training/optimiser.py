@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+_FLUSH_EVERY = 100  # steps
+_NEGLIGIBLE = 1e-25  # a hundred steps of decay above the subnormal numbers, with room for the rate
+
 
 class Optimiser:
     """Keeps its state by parameter name, so that a checkpoint fits whatever sizes they have.
@@ -44,6 +47,8 @@ class Optimiser:
             weights = [self._parameters[name].data for name in self._averages]
             torch._foreach_lerp_(list(self._averages.values()), weights, 1 - decay)
         self._steps += 1
+        if self._steps % _FLUSH_EVERY == 0:
+            self._flush_momentum()
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
@@ -81,6 +86,15 @@ class Optimiser:
                 self._adam.state[parameter] = moments[name]
             if self._decay and name not in self._averages:
                 self._averages[name] = parameter.detach().clone()
+
+    def _flush_momentum(self) -> None:
+        """Zero the momentum that is too small to move a weight.
+
+        A dead unit's momentum decays into the subnormal numbers, and rounding keeps it there.
+        Intel's CPUs are many times slower on those.
+        """
+        for state in self._moments().values():
+            state["exp_avg"].masked_fill_(state["exp_avg"].abs() < _NEGLIGIBLE, 0)
 
     def _moments(self) -> dict[str, dict[str, Tensor]]:
         state = self._adam.state

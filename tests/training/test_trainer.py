@@ -92,6 +92,22 @@ def test_the_average_of_the_weights():
     assert layer.weight.item() == latest != pytest.approx(expected)
 
 
+def test_a_dead_weights_momentum_never_turns_subnormal_and_it_moves_as_under_plain_adam():
+    layer, plain = torch.nn.Linear(2, 1, bias=False), torch.nn.Linear(2, 1, bias=False)
+    plain.load_state_dict(layer.state_dict())
+    optimiser = Optimiser(layer, 0.01, 0, average=0, scale_loss=False)
+    adam = torch.optim.Adam(plain.parameters(), 0.01, fused=True)
+    for step in range(1000):
+        x = torch.tensor([1.0, step == 0])
+        optimiser.step(layer(x).sum())
+        adam.zero_grad()
+        plain(x).backward()
+        adam.step()
+    assert 0 < adam.state[plain.weight]["exp_avg"][0, 1] < torch.finfo().tiny
+    assert optimiser.state_dict()["moments"]["weight"]["exp_avg"][0, 1] == 0
+    assert torch.equal(layer.weight, plain.weight)
+
+
 def test_training_leaves_the_global_random_state_alone(tmp_path):
     before = torch.get_rng_state()
     easy_run(tmp_path, "trainer.epochs=1", "trainer.deterministic=true", "method=arma").execute()
