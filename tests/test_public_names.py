@@ -25,7 +25,7 @@ PUBLIC = {
     "gpcd.losses": """candidate_cross_entropy candidate_posterior candidate_weights cause_vote_loss
         cause_votes cc_loss flip_log_likelihood guidance_loss lws_loss lws_weights
         majority_vote_loss node_level_loss pool_scores pool_votes proden_loss proden_weights
-        set_likelihood_loss vote_log_likelihood""",
+        set_likelihood_loss share_loss vote_log_likelihood""",
     "gpcd.methods": """CC CIGA DEER DIR GPCD HTML LWS MLPLL PRODEN Averaging DisC GPCDPlus
         Knowledge MajorityVote Method PiCO Supervised Task""",
     "gpcd.metrics": "accuracy approximated_accuracy candidate_likelihood covering_rate vote_share",

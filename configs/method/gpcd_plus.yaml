@@ -7,6 +7,7 @@ _target_: gpcd.methods.GPCDPlus
 node_weight: 1.0
 node_scale: 4.0
 node_share: 0.5
+share_weight: 1.0 # acts only with a stated prior
 pretrain_epochs: 3
 threshold: 0.15
 max_clusters: 51

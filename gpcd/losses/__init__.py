@@ -18,6 +18,7 @@ from gpcd.losses.likelihood import (
     candidate_posterior,
     flip_log_likelihood,
     set_likelihood_loss,
+    share_loss,
     vote_log_likelihood,
 )
 from gpcd.losses.paper import (
@@ -48,5 +49,6 @@ __all__ = [
     "proden_loss",
     "proden_weights",
     "set_likelihood_loss",
+    "share_loss",
     "vote_log_likelihood",
 ]

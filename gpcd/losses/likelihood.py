@@ -1,5 +1,7 @@
 """The likelihood of a candidate set, under a model of how false candidates arise."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -41,6 +43,23 @@ def candidate_posterior(
     By default this is p renormalised over the candidates. Without candidates it is p.
     """
     return (log_probabilities(logits) + _evidence(logits, candidates, log_likelihood)).softmax(-1)
+
+
+def share_loss(logits: Tensor, shares: Tensor) -> Tensor:
+    """`KL(π ‖ mean_i softmax(logits_i))`: how far a batch's predictions are from the class shares.
+
+    Args:
+        logits: `[B, D]`, with B ≥ 1.
+        shares: π, `[D]`, summing to 1.
+    """
+    if logits.dim() != 2 or shares.shape != logits.shape[1:]:
+        raise ValueError(
+            f"shares has shape {list(shares.shape)}, and the logits {list(logits.shape)}. They "
+            "must be [classes] and [graphs, classes]."
+        )
+    log_mean = log_probabilities(logits).logsumexp(0) - math.log(len(logits))
+    shares = shares.to(log_mean.dtype)
+    return (torch.xlogy(shares, shares) - shares * log_mean).sum()
 
 
 def vote_log_likelihood(candidates: Tensor, confusion: Tensor) -> Tensor:

@@ -15,11 +15,14 @@ from gpcd.losses import (
     candidate_posterior,
     pool_scores,
     set_likelihood_loss,
+    share_loss,
 )
 from gpcd.methods.base import Task
 from gpcd.methods.gpcd import AUXILIARY, EXTRACTION, GPCD
 from gpcd.noise_model import NoiseModel, fit_noise_model
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
+
+_GRAPHS_PER_CLASS = 8  # that a batch needs, to show the class shares
 
 
 class GPCDPlus(GPCD):
@@ -29,6 +32,10 @@ class GPCDPlus(GPCD):
 
         L = ℓ(f(G)) + node_weight ℓ(node_scale pool(δ)) + cause_weight ℓ(f(G')).
 
+    With offsets fitted to a stated prior π, memorising the sets would give each to its largest
+    offset. So both heads then add `share_weight KL(π ‖ mean of softmax(z) over the batch)`.
+    That term fades where a batch is too small to show π, since it would only blur the predictions.
+
     The cause term adds no measurable accuracy, and is off by default. G' is read out from the
     nodes that match a cause and a random part of the others, once pre-training is over. L_v and
     L_g are not used, and each cause's vote stays δ of its centre.
@@ -37,6 +44,7 @@ class GPCDPlus(GPCD):
         node_weight: Of the node head's loss.
         node_scale: Turns pooled δ, in [-1, 1], into logits that can be confident.
         node_share: The node head's share of the predicted logits; the graph head has the rest.
+        share_weight: Of the term that holds the predictions to the class shares.
         cause_weight: Of the loss on G'. At 0, causes are extracted only after training.
         drop: The chance that G' loses a node which matches no cause.
         spare_causes: If false, G' loses all nodes alike: the control for what the causes add.
@@ -53,6 +61,7 @@ class GPCDPlus(GPCD):
         node_weight: NonNegative = 1.0,
         node_scale: Positive = 4.0,
         node_share: Share = 0.5,
+        share_weight: NonNegative = 1.0,
         cause_weight: NonNegative = 0.0,
         drop: OpenShare = 0.5,
         spare_causes: bool = True,
@@ -72,7 +81,7 @@ class GPCDPlus(GPCD):
             sample_size=2048,
             node_weight=node_weight,
         )
-        self.node_scale, self.node_share = node_scale, node_share
+        self.node_scale, self.node_share, self.share_weight = node_scale, node_share, share_weight
         self.cause_weight, self.drop, self.spare_causes = cause_weight, drop, spare_causes
         revealed = task.knowledge.true_labels
         revealed = torch.full((len(task.candidates),), -1) if revealed is None else revealed
@@ -86,6 +95,12 @@ class GPCDPlus(GPCD):
         )
         return replace(model, table=model.table.to(self.true_labels.device, torch.float32))
 
+    @cached_property
+    def _held_shares(self) -> Tensor | None:
+        """Only a stated prior: holding the predictions to estimated shares can do harm."""
+        prior = self.task.knowledge.prior
+        return None if prior is None or self.noise.form != "offsets" else prior.to(self.noise.table)
+
     def start_epoch(self, epoch: int, loader: Loader) -> dict[str, Any] | None:
         if epoch == 0 and self.noise.warning:
             warnings.warn(self.noise.warning, stacklevel=2)
@@ -98,10 +113,15 @@ class GPCDPlus(GPCD):
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
         nodes = self.network.nodes(batch)
+        by_graph, by_nodes = self._graph_logits(nodes, batch), self._node_logits(nodes, batch)
         terms = {
-            "graph": self._misfit(self._graph_logits(nodes, batch), batch),
-            "node": self.node_weight * self._misfit(self._node_logits(nodes, batch), batch),
+            "graph": self._misfit(by_graph, batch),
+            "node": self.node_weight * self._misfit(by_nodes, batch),
         }
+        if (shares := self._held_shares) is not None:
+            drift = share_loss(by_graph, shares) + self.node_weight * share_loss(by_nodes, shares)
+            telling = (batch.num_graphs * shares.min() / _GRAPHS_PER_CLASS).clamp_max(1)
+            terms["shares"] = self.share_weight * telling * drift
         if self.phase == AUXILIARY:
             kept = self._kept_copies(nodes, batch)
             thinned = self._graph_logits(

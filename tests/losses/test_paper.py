@@ -156,6 +156,16 @@ def test_set_likelihood_under_each_noise_model():
         assert posterior == pytest.approx([j / sum(joint) for j in joint], abs=1e-6)
 
 
+def test_the_share_loss_compares_the_batchs_mean_prediction_with_the_shares():
+    logits = torch.tensor([[0.7, 0.2, 0.1], [0.1, 0.4, 0.5]]).log()
+    assert losses.share_loss(logits, torch.tensor([0.4, 0.3, 0.3])) == pytest.approx(0, abs=1e-6)
+    expected = 0.5 * math.log(0.5 / 0.4) + 0.5 * math.log(0.5 / 0.3)
+    assert losses.share_loss(logits, torch.tensor([0.5, 0.5, 0])) == pytest.approx(expected)
+    assert losses.share_loss(1e4 * logits, torch.tensor([0.4, 0.3, 0.3])).isfinite()
+    with pytest.raises(ValueError, match=r"shares has shape \[2\]"):
+        losses.share_loss(logits, torch.tensor([0.5, 0.5]))
+
+
 def test_a_graph_without_candidates_costs_nothing():
     logits, nothing = torch.tensor([[1.0, 2.0]]), torch.zeros(1, 2)
     assert losses.candidate_cross_entropy(logits, nothing) == 0

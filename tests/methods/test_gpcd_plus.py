@@ -4,7 +4,7 @@ from torch_geometric.data import Data
 
 from builders import easy_graphs, easy_run, loader_of
 from gpcd.data import noise
-from gpcd.losses import candidate_cross_entropy, set_likelihood_loss
+from gpcd.losses import candidate_cross_entropy, set_likelihood_loss, share_loss
 from gpcd.methods import GPCDPlus, Knowledge, Task
 from gpcd.nn import ARMAEncoder
 from gpcd.seeding import generator
@@ -25,6 +25,15 @@ def built(candidates=PAIRS, graphs=None, knowledge=None, merge_depth=None, **set
 def test_under_uniform_noise_the_graph_heads_loss_is_cc():
     method, _, batch = built()
     assert method.loss(batch)["graph"] == set_likelihood_loss(method.network(batch), PAIRS)
+    assert set(method.loss(batch)) == {"graph", "node"}
+
+
+@pytest.mark.parametrize(("rarest", "weight"), [(0.25, 1), (0.02, 120 * 0.02 / 8)])
+def test_a_stated_prior_holds_the_predictions_as_far_as_a_batch_can_show_it(rarest, weight):
+    prior = torch.tensor([rarest, 0.5, 0.5 - rarest])
+    method, _, batch = built(knowledge=Knowledge(prior=prior), node_weight=0, share_weight=2)
+    expected = 2 * weight * share_loss(method.network(batch), prior)
+    torch.testing.assert_close(method.loss(batch)["shares"], expected)
 
 
 def test_an_unidentified_noise_model_warns_and_gives_the_plain_average():
@@ -34,6 +43,7 @@ def test_an_unidentified_noise_model_warns_and_gives_the_plain_average():
         method.start_epoch(0, loader)
     expected = candidate_cross_entropy(method.network(batch), batch.candidates)
     assert method.loss(batch)["graph"] == expected
+    assert "shares" not in method.loss(batch)
 
 
 def test_revealed_labels_replace_the_candidates():
