@@ -83,5 +83,5 @@ def test_accuracy_is_grouped_by_rank_among_the_test_nodes():
 
 
 def test_a_folder_without_arrays_is_named(tmp_path):
-    with pytest.raises(UserError, match="Give a finished CGI run"):
+    with pytest.raises(UserError, match=r"nodes\.npz.*Give a finished run"):
         read_nodes(tmp_path)
