@@ -40,7 +40,8 @@ def out_of_fold_logits(
 ) -> Tensor:
     """`fitted.logits` `[G, D]`, with each training graph's from a model trained without its fold.
 
-    A fold's model trains for as many epochs as `fitted` kept. The logits of all graphs with
+    A fold's model trains for at most as many epochs as `fitted` kept, and selects one of them in
+    the same way: a converged network can still diverge late. The logits of all graphs with
     candidates are then multiplied by `likeliest_scale`. With 0 folds nothing is changed.
 
     Args:
@@ -67,7 +68,7 @@ def out_of_fold_logits(
             unseen = fit(
                 rest,
                 design,
-                replace(trainer, selection="last", progress=False, tensorboard=False),
+                replace(trainer, progress=False, tensorboard=False),
                 derive_seed(seed, "fold", fold),
                 device,
                 folder=None if folder is None else folder / f"fold{fold + 1}",

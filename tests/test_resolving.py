@@ -8,6 +8,7 @@ from gpcd import PartialLabelClassifier
 from gpcd.data import noise
 from gpcd.data.dataset import TRAIN
 from gpcd.errors import UserError
+from gpcd.methods import CC
 from gpcd.resolving import likeliest_scale
 from gpcd.seeding import generator
 
@@ -37,6 +38,23 @@ def test_folds_do_not_trust_memorised_candidates():
     np.testing.assert_allclose(unseen.sum(1), 1, atol=1e-5)
     with pytest.raises(UserError, match="folds"):
         model.fit_resolve_proba(graphs, folds=1)
+
+
+def test_a_fold_that_diverges_in_its_last_epoch_keeps_an_earlier_one(monkeypatch):
+    def diverge(method, epoch, loader):
+        if epoch == 9 and len(method.task.candidates) < 100:  # so in the folds alone
+            for weights in method.network.head[-1].parameters():
+                weights.data.neg_()
+
+    monkeypatch.setattr(CC, "start_epoch", diverge)
+    y = torch.arange(120) % 3
+    sets = noise.random(y, 3, generator(0)) + noise.none(y, 3)  # two votes for the truth
+    graphs = [Data(x=torch.eye(3)[[i % 3]], candidates=sets[[i]]) for i in range(120)]
+    small = {"epochs": 10, "encoder_settings": {"widths": [16]}, "device": "cpu"}
+    model = PartialLabelClassifier("cc", lr=1e-2, average=0, **small)
+    resolved = model.fit_resolve_proba(graphs)
+    assert model.result_["best_epoch"] == 10
+    assert (resolved.argmax(1) == y.numpy()).all()
 
 
 def test_the_scale_undoes_overconfidence_from_candidates_alone():
