@@ -32,7 +32,8 @@ def set_likelihood_loss(
             graph. By default it is 0 for candidates and -inf for the rest, which gives CC.
     """
     joint = log_probabilities(logits) + _evidence(logits, candidates, log_likelihood)
-    return reduce(-joint.logsumexp(-1), reduction)
+    labelled = (candidates > 0).any(-1)  # log Σ_y p(y | G) is 0 only up to rounding
+    return reduce(torch.where(labelled, -joint.logsumexp(-1), 0), reduction)
 
 
 def candidate_posterior(

@@ -110,10 +110,18 @@ def test_reductions_and_empty_input(loss):
     logits, candidates = LOGITS.repeat(2, 1), torch.tensor([[1, 1, 0], [0, 0, 0]])
     first, unlabelled = loss(logits, candidates, reduction="none")
     assert first > 0 and unlabelled == 0
-    assert gradient(loss, logits, candidates)[1].abs().max() < 1e-6
+    assert not gradient(loss, logits, candidates)[1].any()
     assert loss(logits, candidates, reduction="sum") == first
     assert loss(logits, candidates) == first / 2
     assert loss(logits[:0], candidates[:0]) == 0
+
+
+@every_loss
+def test_graphs_without_candidates_cost_exactly_nothing(loss):
+    logits = 3 * torch.randn(200, 5, generator=torch.Generator().manual_seed(0))
+    nothing = torch.zeros(200, 5)
+    assert not loss(logits, nothing, reduction="none").any()
+    assert not gradient(loss, logits, nothing).any()
 
 
 @every_loss
