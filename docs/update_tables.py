@@ -23,7 +23,7 @@ def updated(text: str) -> str:
 
 
 if __name__ == "__main__":
-    from gpcd.storage import write_text
+    from gpcd.system.storage import write_text
 
     for page in sorted((ROOT / "docs").glob("*.md")):
         write_text(page, updated(page.read_text(encoding="utf-8")))

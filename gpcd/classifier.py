@@ -20,19 +20,20 @@ from gpcd.data.dataset import TRAIN, VAL, GraphDataset, unknown_labels
 from gpcd.data.features import FeatureKind, Features
 from gpcd.data.splits import HeldOut, split_graphs
 from gpcd.design import Design
-from gpcd.devices import resolve_device
 from gpcd.errors import UserError
 from gpcd.explain import Evidence, explain
 from gpcd.fitting import Problem, checked_knowledge, fit
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.batch import Pooling
-from gpcd.groups import Config
 from gpcd.metrics import vote_share
 from gpcd.model import Model
 from gpcd.resolving import Folds, out_of_fold_logits, resolve
-from gpcd.seeding import generator
-from gpcd.settings import Count, Natural, check_settings
-from gpcd.storage import read_tensors
+from gpcd.settings import Count, Natural
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config
+from gpcd.system.devices import resolve_device
+from gpcd.system.seeding import generator
+from gpcd.system.storage import read_tensors
 from gpcd.training import Trainer
 from gpcd.training.selection import Selection
 

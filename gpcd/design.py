@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from gpcd.errors import UserError
 from gpcd.graphs import GraphStore, PackedGraphs
 from gpcd.graphs.batch import Pooling
-from gpcd.groups import Config, build, check_group, target_of
 from gpcd.methods import Knowledge, Method, Task
 from gpcd.nn import ARMAEncoder
-from gpcd.seeding import seeded
-from gpcd.settings import check_settings
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config, build, check_group, target_of
+from gpcd.system.seeding import seeded
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from gpcd.data.features import Features
 from gpcd.design import Design, store_for
-from gpcd.devices import resolve_device
 from gpcd.errors import UserError
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import Knowledge, Method
-from gpcd.storage import check_version, read_tensors, write_tensors
+from gpcd.system.devices import resolve_device
+from gpcd.system.storage import check_version, read_tensors, write_tensors
 
 MODEL = "model.pt"
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.storage import check_version, read_arrays, read_json, write_json
+from gpcd.system.storage import check_version, read_arrays, read_json, write_json
 
 __all__ = ["read_record"]
 

@@ -20,7 +20,7 @@ from gpcd.data.dataset import TEST, TRAIN
 from gpcd.design import Design
 from gpcd.fitting import Fitted, Problem, fit
 from gpcd.losses import set_likelihood_loss
-from gpcd.seeding import derive_seed, generator
+from gpcd.system.seeding import derive_seed, generator
 from gpcd.training import Trainer
 
 Folds = Literal[0] | Annotated[int, Ge(2)]

@@ -9,8 +9,8 @@ from omegaconf import OmegaConf
 from gpcd.reporting.results import read_results
 from gpcd.reporting.tables.formats import render
 from gpcd.reporting.tables.graph import View, graph_table
-from gpcd.settings import flatten
-from gpcd.storage import write_json
+from gpcd.settings.checks import flatten
+from gpcd.system.storage import write_json
 
 DEFAULTS = {
     "dataset.name": "mine",

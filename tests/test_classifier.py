@@ -15,8 +15,8 @@ from gpcd import PartialLabelClassifier
 from gpcd.data import noise
 from gpcd.errors import UserError
 from gpcd.methods import CC
-from gpcd.seeding import generator
-from gpcd.storage import read_tensors, write_tensors
+from gpcd.system.seeding import generator
+from gpcd.system.storage import read_tensors, write_tensors
 
 NAMES = np.array(["007", "NA", "négatif"])
 Y = np.arange(120) % 3

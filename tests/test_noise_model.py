@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from gpcd.data import noise
 from gpcd.losses import candidate_posterior
 from gpcd.noise_model import fit_noise_model
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 SHARES = torch.tensor([0.25, 0.5, 0.25])
 NEAREST = [[1], [0, 2], [1]]

@@ -10,7 +10,7 @@ from gpcd.data.dataset import TRAIN
 from gpcd.errors import UserError
 from gpcd.methods import CC
 from gpcd.resolving import likeliest_scale
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = ("method=gpcd_plus", "trainer.epochs=4", "trainer.lr=1e-2")

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from gpcd.benchmarks.measure import seconds, seconds_and_peak
 from gpcd.cgi import APPNP, CausalInference, Evidence, intervene, train_model
 from gpcd.data.nodes import NodeDataset, load_planetoid
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 SAMPLES = 50
 

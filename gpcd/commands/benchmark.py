@@ -9,8 +9,9 @@ from omegaconf import DictConfig
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.groups import Config
-from gpcd.settings import Count, check_settings
+from gpcd.settings import Count
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config
 
 
 @dataclass
@@ -26,7 +27,7 @@ class BenchmarkConfig:
 def benchmark(composed: DictConfig) -> None:
     import torch
 
-    from gpcd.devices import describe_device, resolve_device
+    from gpcd.system.devices import describe_device, resolve_device
 
     config = to_plain(composed)
     own = {key: config.pop(key) for key in BenchmarkConfig.__annotations__}
@@ -50,9 +51,9 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
 
     from gpcd.benchmarks import graphs
     from gpcd.data.dataset import TRAIN
-    from gpcd.devices import resolve_device
     from gpcd.experiments.graph.config import check_config
     from gpcd.experiments.graph.data import prepare
+    from gpcd.system.devices import resolve_device
     from gpcd.training import Trainer
 
     config = check_config(raw)

@@ -13,7 +13,8 @@ from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
 from gpcd.records import Record
-from gpcd.settings import Count, check_settings
+from gpcd.settings import Count
+from gpcd.settings.checks import check_settings
 
 if TYPE_CHECKING:
     from gpcd.experiments.inspection.score_figures import Drawn

@@ -6,7 +6,7 @@ from gpcd.errors import UserError
 from gpcd.records import Record
 from gpcd.reporting.tables.graph import check_keys
 from gpcd.reporting.tables.layout import shown
-from gpcd.settings import flatten
+from gpcd.settings.checks import flatten
 
 FILTERS = {
     "method": "method.name",

@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.settings import check_settings
+from gpcd.settings.checks import check_settings
 
 
 def predict(
@@ -21,7 +21,7 @@ def predict(
     """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read."""
     from gpcd.data import read_new_graphs
     from gpcd.model import Model
-    from gpcd.spreadsheet import write_labels
+    from gpcd.system.spreadsheet import write_labels
 
     target = Path(out).expanduser()
     _check_target(target)

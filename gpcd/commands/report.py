@@ -8,8 +8,8 @@ from omegaconf import DictConfig
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.settings import check_settings
-from gpcd.storage import write_text
+from gpcd.settings.checks import check_settings
+from gpcd.system.storage import write_text
 
 
 def report(
@@ -20,8 +20,8 @@ def report(
     device: str = "auto",
 ) -> None:
     """Write one self-contained page about a finished run of either kind."""
-    from gpcd.devices import resolve_device
     from gpcd.experiments.inspection.report import report_of
+    from gpcd.system.devices import resolve_device
 
     folder = Path(run).expanduser()
     target = folder / "report.html" if out is None else Path(out).expanduser()

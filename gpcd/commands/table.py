@@ -15,8 +15,8 @@ from gpcd.records import Record
 from gpcd.reporting.results import export_results, read_results
 from gpcd.reporting.tables.formats import Format, Sheet, render
 from gpcd.reporting.tables.graph import View, graph_table
-from gpcd.settings import check_settings
-from gpcd.storage import write_text
+from gpcd.settings.checks import check_settings
+from gpcd.system.storage import write_text
 
 _SUFFIXES: dict[str, Format] = {".tex": "latex", ".csv": "csv"}
 

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
-from gpcd.storage import atomic_path, write_json
+from gpcd.system.storage import atomic_path, write_json
 
 FORMAT_VERSION = 1
 _GRAPH_FIELDS = ("x", "node_ptr", "row_ptr", "source", "weight")

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from gpcd.data.cache import data_root, locked
 from gpcd.data.limits import check_unpacked
 from gpcd.errors import UserError
-from gpcd.storage import atomic_path
+from gpcd.system.storage import atomic_path
 
 TIMEOUT_SECONDS = 30
 

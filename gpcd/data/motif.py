@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gpcd.data.dataset import TEST, TRAIN, VAL, GraphDataset
 from gpcd.data.edges import distinct_edges
-from gpcd.seeding import derive_seed
 from gpcd.settings import Count, Share
+from gpcd.system.seeding import derive_seed
 
 _MOTIF_NODES, _FEATURES = 5, 4
 _CYCLE = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0)]

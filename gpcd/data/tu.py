@@ -20,7 +20,7 @@ from gpcd.data.edges import distinct_edges
 from gpcd.data.fetch import RemoteFile, fetch, file_hash
 from gpcd.data.folders import File, list_files
 from gpcd.errors import UserError
-from gpcd.storage import read_json, write_json
+from gpcd.system.storage import read_json, write_json
 
 _URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 _EDGES, _INDICATOR = "A", "graph_indicator"

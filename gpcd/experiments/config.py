@@ -1,4 +1,4 @@
-"""Composed Hydra configs as plain values. `gpcd.groups` checks and builds their groups."""
+"""Composed Hydra configs as plain values. `gpcd.settings.groups` checks and builds their groups."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from gpcd.errors import UserError
-from gpcd.groups import Config
+from gpcd.settings.groups import Config
 
 
 def to_plain(config: DictConfig) -> Config:

@@ -15,10 +15,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gpcd.errors import UserError
-from gpcd.groups import Config
 from gpcd.records import CONFIG, FAILURE, FORMAT_VERSION, RESULT, Record, read_record, write_record
-from gpcd.settings import flatten
-from gpcd.storage import check_version, read_json, write_json
+from gpcd.settings.checks import flatten
+from gpcd.settings.groups import Config
+from gpcd.system.storage import check_version, read_json, write_json
 
 _LOCK = ".lock"
 

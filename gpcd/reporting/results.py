@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
 from gpcd.records import CONFIG, FAILURE, RESULT, Record, folders_under, read_record
-from gpcd.settings import flatten
-from gpcd.storage import read_json, write_text
+from gpcd.settings.checks import flatten
+from gpcd.system.storage import read_json, write_text
 
 FORMAT_VERSION = 1
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"

@@ -12,13 +12,14 @@ from annotated_types import Ge, Lt
 from torch import Tensor
 from tqdm import tqdm
 
-from gpcd.devices import deterministic
 from gpcd.errors import TrainingDiverged, import_extra
 from gpcd.graphs import GraphBatch, Loader
 from gpcd.methods import Method
-from gpcd.seeding import seeded
-from gpcd.settings import Count, NonNegative, Positive, check_settings
-from gpcd.storage import check_version, read_tensors, write_tensors
+from gpcd.settings import Count, NonNegative, Positive
+from gpcd.settings.checks import check_settings
+from gpcd.system.devices import deterministic
+from gpcd.system.seeding import seeded
+from gpcd.system.storage import check_version, read_tensors, write_tensors
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.progress import show_epoch, show_events, write_curves
 from gpcd.training.selection import Holdout, Selection, choose_criterion

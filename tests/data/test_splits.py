@@ -7,7 +7,7 @@ from builders import load_easy
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, unknown_labels
 from gpcd.data.splits import split_graphs
 from gpcd.errors import UserError
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 
 def sizes(dataset, **shares):

@@ -14,7 +14,7 @@ from gpcd.experiments.graph.data import prepare
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.run import plan_run
 from gpcd.records import read_record
-from gpcd.storage import read_tensors
+from gpcd.system.storage import read_tensors
 
 
 def options(group):

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from gpcd.cgi import APPNP, CausalInference
 from gpcd.records import read_nodes, read_record
-from gpcd.storage import read_tensors
+from gpcd.system.storage import read_tensors
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "cgi"
 QUICK = ["trainer.epochs=20", "samples=3"]

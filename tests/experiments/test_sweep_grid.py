@@ -11,7 +11,7 @@ from gpcd.errors import UserError
 from gpcd.experiments.graph.run import plan_run
 from gpcd.experiments.sweep.grid import Grid, axes_of, expand
 from gpcd.reporting.tables.paper import COLUMNS, paper_column
-from gpcd.settings import flatten
+from gpcd.settings.checks import flatten
 
 CONFIGS = Path(gpcd.configs.__file__).parent
 

@@ -7,7 +7,7 @@ from gpcd.data import noise
 from gpcd.losses import candidate_cross_entropy, set_likelihood_loss, share_loss
 from gpcd.methods import GPCDPlus, Knowledge, Task
 from gpcd.nn import ARMAEncoder
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 Y = torch.arange(120) % 3
 PAIRS = noise.random(Y, 3, generator(0))

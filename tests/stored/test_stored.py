@@ -13,7 +13,7 @@ from builders import easy_graphs, easy_run
 from gpcd import PartialLabelClassifier
 from gpcd.cgi import APPNP, CausalInference
 from gpcd.records import read_nodes, read_predictions, read_record
-from gpcd.storage import read_tensors
+from gpcd.system.storage import read_tensors
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from builders import easy_graphs, easy_run, loader_of
 from gpcd.errors import TrainingDiverged, UserError
 from gpcd.methods import GPCD, Averaging, Task
 from gpcd.nn import ARMAEncoder
-from gpcd.storage import read_tensors
+from gpcd.system.storage import read_tensors
 from gpcd.training import Holdout, Trainer
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.selection import BEST_WITHOUT_TRUTH, choose_criterion

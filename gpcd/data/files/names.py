@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcd.data.categories import positions
-from gpcd.spreadsheet import unguarded
+from gpcd.system.spreadsheet import unguarded
 
 INVISIBLE = " \t\ufeff\u200b\x1a\xa0"
 _SHORT = 40

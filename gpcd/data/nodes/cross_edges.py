@@ -8,7 +8,7 @@ from torch import Tensor
 from gpcd.data.dataset import UNKNOWN
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 
 def add_cross_edges(dataset: NodeDataset, share: float, seed: int = 0) -> NodeDataset:

@@ -9,7 +9,7 @@ from torch import Tensor
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 SplitKind = Literal["auto", "public", "random"]
 

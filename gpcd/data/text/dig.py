@@ -18,7 +18,7 @@ from gpcd.data.pickles import read_pickle
 from gpcd.data.text.corpora import Corpus
 from gpcd.data.tu import read_indicator, read_pairs
 from gpcd.errors import UserError
-from gpcd.storage import read_json
+from gpcd.system.storage import read_json
 
 _GRAPH_FILES = ("node_features.pkl", "edge_index.txt", "node_indicator.txt")
 

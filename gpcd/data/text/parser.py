@@ -10,7 +10,7 @@ from tqdm import tqdm
 from gpcd.data.cache import prepared
 from gpcd.data.fetch import RemoteFile, fetch, file_hash
 from gpcd.errors import UserError, import_extra
-from gpcd.storage import read_json
+from gpcd.system.storage import read_json
 
 DEFAULT_PARSER = "en_core_web_sm"
 _VERSION = "3.8.0"

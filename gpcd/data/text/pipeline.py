@@ -18,7 +18,7 @@ from gpcd.data.text.embedder import WordEmbedder, download_advice, is_local
 from gpcd.data.text.parser import find_parser, local_parser, parse, parser_identity, parser_wheel
 from gpcd.errors import UserError, import_extra
 from gpcd.graphs.packed import PackedGraphs, pointers
-from gpcd.storage import read_json, write_json
+from gpcd.system.storage import read_json, write_json
 
 
 @dataclass(frozen=True)

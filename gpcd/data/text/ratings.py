@@ -17,7 +17,7 @@ from gpcd.data.text.embedder import DEFAULT_EMBEDDER
 from gpcd.data.text.parser import DEFAULT_PARSER
 from gpcd.data.text.pipeline import fetch_with_models, sentence_graphs
 from gpcd.errors import UserError
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 _CLASSES = ["negative", "neutral", "positive"]
 _ARCHIVE = github(

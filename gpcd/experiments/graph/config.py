@@ -9,9 +9,10 @@ from gpcd.data.noise import SUPPLIED
 from gpcd.data.splits import HeldOut
 from gpcd.design import Design
 from gpcd.errors import UserError
-from gpcd.groups import Config, check_group, target_of, without_defaults
 from gpcd.resolving import Folds
-from gpcd.settings import Count, Natural, Positive, Share, check_settings, defaults_of
+from gpcd.settings import Count, Natural, Positive, Share
+from gpcd.settings.checks import check_settings, defaults_of
+from gpcd.settings.groups import Config, check_group, target_of, without_defaults
 from gpcd.training import Trainer
 
 

@@ -17,9 +17,9 @@ from gpcd.errors import UserError
 from gpcd.experiments.graph.config import FeatureConfig
 from gpcd.fitting import Fitted, Problem, fit
 from gpcd.graphs import PackedGraphs
-from gpcd.groups import Config, build, target_of
 from gpcd.methods import Knowledge
-from gpcd.seeding import derive_seed, generator
+from gpcd.settings.groups import Config, build, target_of
+from gpcd.system.seeding import derive_seed, generator
 from gpcd.training import Trainer
 
 _CLEAN_DESIGN = Design(

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from gpcd.experiments.graph.data import RunData
 from gpcd.records import FORMAT_VERSION, PREDICTIONS
-from gpcd.spreadsheet import write_csv, write_labels
-from gpcd.storage import write_arrays
+from gpcd.system.spreadsheet import write_csv, write_labels
+from gpcd.system.storage import write_arrays
 
 _QUEUE_SHARE, _QUEUE_LEAST = 0.1, 20
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from gpcd.data.audit import audit
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
-from gpcd.devices import describe_device, resolve_device
 from gpcd.errors import UserError
 from gpcd.experiments.graph.config import check_config, design_of, identity_of
 from gpcd.experiments.graph.data import RunData, prepare, require_truth, true_candidates
@@ -20,12 +19,13 @@ from gpcd.experiments.graph.outputs import write_outputs
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.runs import Run, derived_folder, pin_data
 from gpcd.fitting import Fitted, Problem, checked_knowledge, fit
-from gpcd.groups import Config
 from gpcd.metrics import accuracy, calibration_error, per_class
 from gpcd.model import MODEL, Model
 from gpcd.records import Record
 from gpcd.resolving import out_of_fold_logits, resolve, revealed_labels
-from gpcd.seeding import generator
+from gpcd.settings.groups import Config
+from gpcd.system.devices import describe_device, resolve_device
+from gpcd.system.seeding import generator
 from gpcd.training import Trainer
 
 

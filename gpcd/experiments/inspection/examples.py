@@ -13,7 +13,7 @@ from gpcd.graphs import PackedGraphs
 from gpcd.model import Model
 from gpcd.reporting.figures.examples import Example
 from gpcd.reporting.figures.style import short
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 
 def is_text(dataset: GraphDataset) -> bool:

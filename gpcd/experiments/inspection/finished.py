@@ -14,10 +14,10 @@ from gpcd.data.fingerprint import fingerprint
 from gpcd.errors import UserError
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
-from gpcd.groups import Config, target_of
 from gpcd.model import Model
 from gpcd.records import RESULT, Record, folders_under, read_predictions, read_record
 from gpcd.reporting.results import read_results
+from gpcd.settings.groups import Config, target_of
 
 Arrays = dict[str, np.ndarray]
 _NEEDED = {

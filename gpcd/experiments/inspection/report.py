@@ -18,7 +18,7 @@ from gpcd.model import Model
 from gpcd.records import RESULT, Record, read_nodes, read_predictions
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
-from gpcd.spreadsheet import as_text, unguarded
+from gpcd.system.spreadsheet import as_text, unguarded
 
 _EXAMPLES, _NEAREST, _SEARCHED_NODES = 6, 20, 200_000
 _TABLES = {

@@ -8,8 +8,9 @@ from annotated_types import Ge
 from gpcd.cgi import MLP, NodeModel
 from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
-from gpcd.groups import Config, check_group, target_of, without_defaults
-from gpcd.settings import Count, Natural, NonNegative, Positive, Share, check_settings
+from gpcd.settings import Count, Natural, NonNegative, Positive, Share
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config, check_group, target_of, without_defaults
 
 _SUPPLIED = {"dataset": ["device"], "model": ["in_channels", "num_classes"], "chooser": []}
 

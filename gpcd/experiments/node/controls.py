@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gpcd.seeding import generator
+from gpcd.system.seeding import generator
 
 LAYERS = 50
 CORRECTION_ALPHAS = (0.5, 0.9)

@@ -21,8 +21,8 @@ from gpcd.data.nodes import NodeDataset
 from gpcd.errors import UserError
 from gpcd.experiments.node.config import uses_edges
 from gpcd.experiments.node.controls import correct_and_smooth
-from gpcd.groups import Config, build
-from gpcd.seeding import derive_seed
+from gpcd.settings.groups import Config, build
+from gpcd.system.seeding import derive_seed
 
 
 @dataclass

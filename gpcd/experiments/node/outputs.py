@@ -9,8 +9,8 @@ from gpcd.data.dataset import SPLIT_NAMES
 from gpcd.data.nodes import NodeDataset
 from gpcd.experiments.node.methods import Outcome
 from gpcd.records import FORMAT_VERSION, NODES
-from gpcd.spreadsheet import write_csv
-from gpcd.storage import write_arrays, write_tensors
+from gpcd.system.spreadsheet import write_csv
+from gpcd.system.storage import write_arrays, write_tensors
 
 
 def write_outputs(folder: Path, dataset: NodeDataset, splits: Tensor, outcome: Outcome) -> None:

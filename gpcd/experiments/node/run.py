@@ -13,14 +13,14 @@ from gpcd.cgi import CausalInference, CGIError
 from gpcd.data.dataset import TEST, split_sizes
 from gpcd.data.nodes import NodeDataset, add_cross_edges, split_nodes
 from gpcd.data.nodes.splits import resolve_split
-from gpcd.devices import describe_device, resolve_device
 from gpcd.errors import UserError
 from gpcd.experiments.node.config import check_config, identity_of
 from gpcd.experiments.node.methods import Methods
 from gpcd.experiments.node.outputs import write_outputs
 from gpcd.experiments.runs import Run, derived_folder
-from gpcd.groups import Config, build
 from gpcd.records import Record
+from gpcd.settings.groups import Config, build
+from gpcd.system.devices import describe_device, resolve_device
 
 
 def plan_run(raw: Config) -> Run:

@@ -15,8 +15,8 @@ from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
 from gpcd.experiments.runs import Run
 from gpcd.experiments.sweep.grid import Grid, axes_of, expand
-from gpcd.groups import Config
-from gpcd.settings import check_settings
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config
 
 GRID = "sweep"
 Planner = Callable[[Config], Run]

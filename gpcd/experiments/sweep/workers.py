@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from threadpoolctl import threadpool_limits
 
 from gpcd.errors import UserError
-from gpcd.groups import Config
+from gpcd.settings.groups import Config
 
 _REQUEUES = 20
 _SLURM_ARRAY = 1000  # the largest job array that Slurm takes by default

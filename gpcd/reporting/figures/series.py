@@ -7,7 +7,7 @@ from typing import Any
 from gpcd.errors import UserError
 from gpcd.records import Record
 from gpcd.reporting.tables.layout import shown
-from gpcd.settings import flatten
+from gpcd.settings.checks import flatten
 
 Groups = dict[str, list[Record]]
 _DATA = ("dataset", "noise", "split", "content of the files")

@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpcd.storage import atomic_path
+from gpcd.system.storage import atomic_path
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
 COLOURS = (

@@ -12,7 +12,7 @@ from gpcd.records import Record
 from gpcd.reporting.figures.examples import shade
 from gpcd.reporting.figures.style import short
 from gpcd.reporting.tables.layout import shown
-from gpcd.settings import flatten
+from gpcd.settings.checks import flatten
 
 MOST_CLASSES, _MOST_SETTINGS, _LONGEST_TEXT = 25, 200, 600
 

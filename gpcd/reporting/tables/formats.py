@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gpcd.spreadsheet import as_text
+from gpcd.system.spreadsheet import as_text
 
 Format = Literal["markdown", "latex", "csv"]
 Style = Literal["plain", "best", "second", "quoted"]

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from gpcd.records import Record
 from gpcd.reporting.results import FINISHED, canonical
 from gpcd.reporting.tables.paper import COLUMNS, PaperColumn, paper_column
-from gpcd.settings import flatten
+from gpcd.settings.checks import flatten
 
 VERSION = "data"
 FEATURES = "dataset.features"

@@ -1,24 +1,14 @@
-"""Settings are keyword arguments, and their annotations are the schema."""
+"""Checking settings against the annotated signature of the code that receives them."""
 
 import difflib
 import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from annotated_types import Ge, Gt, Le, Lt
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from gpcd.errors import UserError
-
-__all__ = ["Count", "Natural", "NonNegative", "OpenShare", "Positive", "Share"]
-
-Count = Annotated[int, Ge(1)]
-Natural = Annotated[int, Ge(0)]
-Positive = Annotated[float, Gt(0)]
-NonNegative = Annotated[float, Ge(0)]
-Share = Annotated[float, Ge(0), Le(1)]
-OpenShare = Annotated[float, Gt(0), Lt(1)]
 
 _RULES = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.settings import check_settings, defaults_of
+from gpcd.settings.checks import check_settings, defaults_of
 
 Config = dict[str, Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpcd.storage import atomic_path
+from gpcd.system.storage import atomic_path
 
 if TYPE_CHECKING:
     from torch import Tensor
