@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpcd.experiments.inspection.finished import finished_runs
 from gpcd.metrics import CANDIDATE_CRITERIA
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.training import Result
 
 GROUPS = ["dataset", "noise", "method", "knowledge"]

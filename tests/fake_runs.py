@@ -6,7 +6,7 @@ import uuid
 
 from omegaconf import OmegaConf
 
-from gpcd.reporting.results import read_results
+from gpcd.records.results import read_results
 from gpcd.reporting.tables.formats import render
 from gpcd.reporting.tables.graph import View, graph_table
 from gpcd.settings.checks import flatten

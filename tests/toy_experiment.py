@@ -13,7 +13,7 @@ from unittest import mock
 import torch
 
 from gpcd.commands.launch import launch_runs
-from gpcd.experiments.runs import Run, derived_folder
+from gpcd.records.folders import Run, derived_folder
 
 
 def plan_run(config):

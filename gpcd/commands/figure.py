@@ -12,7 +12,7 @@ from gpcd.commands.filters import FILTERS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.settings import Count
 from gpcd.settings.checks import check_settings
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.tables.graph import check_keys
 from gpcd.reporting.tables.layout import shown
 from gpcd.settings.checks import flatten

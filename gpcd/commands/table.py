@@ -11,8 +11,8 @@ from gpcd.commands.filters import FILTERS, LISTS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.records import Record
-from gpcd.reporting.results import export_results, read_results
+from gpcd.records.record import Record
+from gpcd.records.results import export_results, read_results
 from gpcd.reporting.tables.formats import Format, Sheet, render
 from gpcd.reporting.tables.graph import View, graph_table
 from gpcd.settings.checks import check_settings

@@ -12,7 +12,7 @@ from worded import CLASSES, FORMULA, SCRIPT, train
 
 from gpcd.data import GraphDataset
 from gpcd.explain import Cause, Member
-from gpcd.records import read_record
+from gpcd.records.record import read_record
 from gpcd.reporting.figures.examples import Example
 from gpcd.reporting.pages.graph import Findings, graph_page
 

@@ -13,7 +13,7 @@ from gpcd.experiments.graph.config import check_config
 from gpcd.experiments.graph.data import prepare
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.run import plan_run
-from gpcd.records import read_record
+from gpcd.records.record import read_record
 from gpcd.system.storage import read_tensors
 
 

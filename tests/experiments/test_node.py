@@ -10,7 +10,7 @@ from command_line import command, refusal
 from torch_geometric.data import Data
 
 from gpcd.cgi import APPNP, CausalInference
-from gpcd.records import read_nodes, read_record
+from gpcd.records.record import read_nodes, read_record
 from gpcd.system.storage import read_tensors
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "cgi"

@@ -1,7 +1,7 @@
 import pytest
 
 from gpcd.errors import UserError
-from gpcd.experiments.runs import Run, derived_folder, pin_data
+from gpcd.records.folders import Run, derived_folder, pin_data
 
 
 def run_in(folder, work=lambda config, folder: {"answer": 42}, lr=0.1, device="cpu"):

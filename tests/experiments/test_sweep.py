@@ -10,7 +10,7 @@ from command_line import TESTS, command, refusal
 
 from builders import EASY
 from gpcd.errors import UserError
-from gpcd.records import read_record
+from gpcd.records.record import read_record
 
 QUICK = (*EASY, "encoder.widths=[8,8]", "trainer.epochs=1")
 

@@ -11,7 +11,7 @@ from hydra import compose, initialize_config_module
 from builders import EASY
 from gpcd.errors import UserError
 from gpcd.experiments.sweep.workers import Share, fit_launcher
-from gpcd.records import read_record
+from gpcd.records.record import read_record
 
 pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")

@@ -11,7 +11,7 @@ import pytest
 from builders import EASY
 from gpcd.cli import main
 from gpcd.model import Model
-from gpcd.records import read_record
+from gpcd.records.record import read_record
 
 PAGE = (Path(__file__).parents[2] / "docs" / "new-method.md").read_text(encoding="utf-8")
 SMALL = (*EASY, "encoder.widths=[16,16]", "trainer.epochs=3", "trainer.lr=0.01")

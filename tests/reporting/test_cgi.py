@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 from gpcd.errors import UserError
-from gpcd.records import read_nodes
+from gpcd.records.record import read_nodes
 from gpcd.reporting.figures.cgi import accuracy_by_rank, uncertainty_figure
 from gpcd.reporting.tables.cgi import cgi_tables, paired_interval
 

@@ -5,7 +5,7 @@ import pytest
 from fake_runs import cells_of, fake
 
 from gpcd.errors import UserError
-from gpcd.reporting.results import export_results, read_results
+from gpcd.records.results import export_results, read_results
 
 
 @pytest.fixture

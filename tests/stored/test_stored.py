@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from builders import easy_graphs, easy_run
 from gpcd import PartialLabelClassifier
 from gpcd.cgi import APPNP, CausalInference
-from gpcd.records import read_nodes, read_predictions, read_record
+from gpcd.records.record import read_nodes, read_predictions, read_record
 from gpcd.system.storage import read_tensors
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gpcd.experiments.graph.data import RunData
-from gpcd.records import FORMAT_VERSION, PREDICTIONS
+from gpcd.records.record import FORMAT_VERSION, PREDICTIONS
 from gpcd.system.spreadsheet import write_csv, write_labels
 from gpcd.system.storage import write_arrays
 

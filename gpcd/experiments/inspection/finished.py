@@ -15,8 +15,8 @@ from gpcd.errors import UserError
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
 from gpcd.model import Model
-from gpcd.records import RESULT, Record, folders_under, read_predictions, read_record
-from gpcd.reporting.results import read_results
+from gpcd.records.record import RESULT, Record, folders_under, read_predictions, read_record
+from gpcd.records.results import read_results
 from gpcd.settings.groups import Config, target_of
 
 Arrays = dict[str, np.ndarray]

@@ -17,7 +17,7 @@ from gpcd.explain import Evidence, causal_auc
 from gpcd.explain.evidence import evidence_of, kind_for
 from gpcd.explain.inputs import batches
 from gpcd.model import Model
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.figures.evidence import example_figure, feature_figure
 from gpcd.reporting.figures.examples import KINDS
 from gpcd.reporting.figures.scores import Bars, bar_figure

@@ -15,7 +15,7 @@ from gpcd.explain.causes import causes_of
 from gpcd.explain.evidence import kind_for
 from gpcd.methods import GPCD
 from gpcd.model import Model
-from gpcd.records import RESULT, Record, read_nodes, read_predictions
+from gpcd.records.record import RESULT, Record, read_nodes, read_predictions
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
 from gpcd.system.spreadsheet import as_text, unguarded

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from gpcd.errors import UserError
-from gpcd.records import Record, read_nodes
+from gpcd.records.record import Record, read_nodes
 from gpcd.reporting.figures.cgi import uncertainty_figure
 from gpcd.reporting.figures.curves import EXTRACTION, comparison_figure, curve
 from gpcd.reporting.figures.scores import Bars, Scores, Sweep, bar_figure, sweep_figure

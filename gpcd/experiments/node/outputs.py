@@ -8,7 +8,7 @@ from gpcd.cgi import Trusted
 from gpcd.data.dataset import SPLIT_NAMES
 from gpcd.data.nodes import NodeDataset
 from gpcd.experiments.node.methods import Outcome
-from gpcd.records import FORMAT_VERSION, NODES
+from gpcd.records.record import FORMAT_VERSION, NODES
 from gpcd.system.spreadsheet import write_csv
 from gpcd.system.storage import write_arrays, write_tensors
 

@@ -17,8 +17,8 @@ from gpcd.errors import UserError
 from gpcd.experiments.node.config import check_config, identity_of
 from gpcd.experiments.node.methods import Methods
 from gpcd.experiments.node.outputs import write_outputs
-from gpcd.experiments.runs import Run, derived_folder
-from gpcd.records import Record
+from gpcd.records.folders import Run, derived_folder
+from gpcd.records.record import Record
 from gpcd.settings.groups import Config, build
 from gpcd.system.devices import describe_device, resolve_device
 

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from gpcd.errors import UserError
 from gpcd.experiments.config import to_plain
-from gpcd.experiments.runs import Run
 from gpcd.experiments.sweep.grid import Grid, axes_of, expand
+from gpcd.records.folders import Run
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config
 

@@ -19,7 +19,7 @@ from omegaconf import DictConfig
 from gpcd.errors import UserError
 from gpcd.experiments.sweep.plan import Job, Planner, plan_jobs, run_config
 from gpcd.experiments.sweep.workers import Share, fit_launcher, launcher_name
-from gpcd.records import CONFIG, Record
+from gpcd.records.record import CONFIG, Record
 
 Summary = Callable[[Record, Path], str]
 Failures = list[tuple[Job, str]]

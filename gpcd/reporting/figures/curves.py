@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.figures.style import COLOURS, GREY, footnote, grid, short, styled, wrapped
 
 EXTRACTION = "cause extraction"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.tables.layout import shown
 from gpcd.settings.checks import flatten
 

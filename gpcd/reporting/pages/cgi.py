@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.figures.cgi import uncertainty_figure
 from gpcd.reporting.figures.style import data_uri, styled
 from gpcd.reporting.pages.render import Matrix, render_page

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from gpcd.data.dataset import TRAIN, VAL
 from gpcd.explain import Cause
 from gpcd.metrics import per_class
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.figures.curves import run_figure
 from gpcd.reporting.figures.examples import KINDS, Example
 from gpcd.reporting.figures.style import data_uri, short

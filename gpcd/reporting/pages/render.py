@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.figures.examples import shade
 from gpcd.reporting.figures.style import short
 from gpcd.reporting.tables.layout import shown

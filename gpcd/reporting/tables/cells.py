@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from gpcd.errors import UserError
-from gpcd.reporting.results import FAILED
+from gpcd.records.results import FAILED
 from gpcd.reporting.tables.layout import Row, Run, differing, grouped, shown
 
 LEVEL = 0.05

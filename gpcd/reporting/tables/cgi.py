@@ -9,7 +9,7 @@ import numpy as np
 import scipy.stats
 
 from gpcd.errors import UserError
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.tables.formats import Entry, Sheet
 from gpcd.reporting.tables.slides import slides_figures
 

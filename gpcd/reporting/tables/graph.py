@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gpcd.errors import UserError
-from gpcd.records import Record
+from gpcd.records.record import Record
 from gpcd.reporting.tables.cells import Cell, compare, make_cell
 from gpcd.reporting.tables.formats import Entry, Sheet, Style
 from gpcd.reporting.tables.layout import VERSION, Column, Row, Run, as_runs, grouped, place, shown

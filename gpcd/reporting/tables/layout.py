@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from gpcd.records import Record
-from gpcd.reporting.results import FINISHED, canonical
+from gpcd.records.record import Record
+from gpcd.records.results import FINISHED, canonical
 from gpcd.reporting.tables.paper import COLUMNS, PaperColumn, paper_column
 from gpcd.settings.checks import flatten
 

@@ -1,6 +1,6 @@
 """The test accuracies, in percent, that the slides of Feng et al. (2021) report."""
 
-from gpcd.records import Record
+from gpcd.records.record import Record
 
 _APPNP = ("original", "self", "ensemble", "cgi")
 # By data set, split and share of added edges. Table 1 names no split; we take the public one.

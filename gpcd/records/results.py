@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
-from gpcd.records import CONFIG, FAILURE, RESULT, Record, folders_under, read_record
+from gpcd.records.record import CONFIG, FAILURE, RESULT, Record, folders_under, read_record
 from gpcd.settings.checks import flatten
 from gpcd.system.storage import read_json, write_text
 

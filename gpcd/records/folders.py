@@ -15,7 +15,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gpcd.errors import UserError
-from gpcd.records import CONFIG, FAILURE, FORMAT_VERSION, RESULT, Record, read_record, write_record
+from gpcd.records.record import (
+    CONFIG,
+    FAILURE,
+    FORMAT_VERSION,
+    RESULT,
+    Record,
+    read_record,
+    write_record,
+)
 from gpcd.settings.checks import flatten
 from gpcd.settings.groups import Config
 from gpcd.system.storage import check_version, read_json, write_json

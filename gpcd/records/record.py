@@ -12,8 +12,6 @@ from typing import Any
 from gpcd.errors import UserError
 from gpcd.system.storage import check_version, read_arrays, read_json, write_json
 
-__all__ = ["read_record"]
-
 FORMAT_VERSION = 1
 RESULT, CONFIG, FAILURE = "result.json", "config.json", "failure.json"
 PREDICTIONS, NODES = "predictions.npz", "nodes.npz"
