@@ -19,15 +19,15 @@ from gpcd.data.audit import audit
 from gpcd.data.dataset import TRAIN, VAL, GraphDataset, unknown_labels
 from gpcd.data.features import FeatureKind, Features
 from gpcd.data.splits import HeldOut, split_graphs
-from gpcd.design import Design
 from gpcd.errors import UserError
 from gpcd.explain import Evidence, explain
-from gpcd.fitting import Problem, checked_knowledge, fit
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.batch import Pooling
 from gpcd.metrics import vote_share
-from gpcd.model import Model
-from gpcd.resolving import Folds, out_of_fold_logits, resolve
+from gpcd.model.design import Design
+from gpcd.model.fitting import Problem, checked_knowledge, fit
+from gpcd.model.resolving import Folds, out_of_fold_logits, resolve
+from gpcd.model.stored import Model
 from gpcd.settings import Count, Natural
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config

@@ -9,7 +9,7 @@ from gpcd.data import noise
 from gpcd.data.dataset import TRAIN
 from gpcd.errors import UserError
 from gpcd.methods import CC
-from gpcd.resolving import likeliest_scale
+from gpcd.model.resolving import likeliest_scale
 from gpcd.system.seeding import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

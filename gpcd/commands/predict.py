@@ -20,7 +20,7 @@ def predict(
 ) -> None:
     """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read."""
     from gpcd.data import read_new_graphs
-    from gpcd.model import Model
+    from gpcd.model.stored import Model
     from gpcd.system.spreadsheet import write_labels
 
     target = Path(out).expanduser()

@@ -11,7 +11,7 @@ from gpcd.errors import UserError
 from gpcd.explain.inputs import batches, model_of, packed
 from gpcd.graphs import PackedGraphs
 from gpcd.methods import GPCD
-from gpcd.model import Model
+from gpcd.model.stored import Model
 
 
 class Member(NamedTuple):

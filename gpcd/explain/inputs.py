@@ -6,7 +6,7 @@ from typing import Any
 from gpcd.errors import UserError
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
 from gpcd.methods import Method
-from gpcd.model import Model
+from gpcd.model.stored import Model
 
 
 def model_of(source: Any) -> Model:

@@ -14,11 +14,11 @@ import yaml
 from torch_geometric.data import Data
 
 from builders import CPU, config_of, easy_graphs, easy_run, load_easy
-from gpcd.design import Design, store_for
 from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
 from gpcd.methods import Knowledge
-from gpcd.model import Model
+from gpcd.model.design import Design, store_for
+from gpcd.model.stored import Model
 from gpcd.settings.checks import defaults_of
 from gpcd.settings.groups import target_of
 from gpcd.training import Trainer

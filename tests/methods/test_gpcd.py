@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from builders import easy_run
-from gpcd.model import Model
+from gpcd.model.stored import Model
 
 SHORT = ("trainer.epochs=7", "method.pretrain_epochs=2", "method.extract_every=2")
 

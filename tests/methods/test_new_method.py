@@ -10,7 +10,7 @@ import pytest
 
 from builders import EASY
 from gpcd.cli import main
-from gpcd.model import Model
+from gpcd.model.stored import Model
 from gpcd.records.record import read_record
 
 PAGE = (Path(__file__).parents[2] / "docs" / "new-method.md").read_text(encoding="utf-8")

@@ -7,9 +7,9 @@ from gpcd.data.features import FeatureKind
 from gpcd.data.fingerprint import fingerprint
 from gpcd.data.noise import SUPPLIED
 from gpcd.data.splits import HeldOut
-from gpcd.design import Design
 from gpcd.errors import UserError
-from gpcd.resolving import Folds
+from gpcd.model.design import Design
+from gpcd.model.resolving import Folds
 from gpcd.settings import Count, Natural, Positive, Share
 from gpcd.settings.checks import check_settings, defaults_of
 from gpcd.settings.groups import Config, check_group, target_of, without_defaults

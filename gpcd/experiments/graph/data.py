@@ -12,12 +12,12 @@ from gpcd.data import noise
 from gpcd.data.dataset import TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.features import Features
 from gpcd.data.splits import split_graphs
-from gpcd.design import Design
 from gpcd.errors import UserError
 from gpcd.experiments.graph.config import FeatureConfig
-from gpcd.fitting import Fitted, Problem, fit
 from gpcd.graphs import PackedGraphs
 from gpcd.methods import Knowledge
+from gpcd.model.design import Design
+from gpcd.model.fitting import Fitted, Problem, fit
 from gpcd.settings.groups import Config, build, target_of
 from gpcd.system.seeding import derive_seed, generator
 from gpcd.training import Trainer

@@ -17,12 +17,12 @@ from gpcd.experiments.graph.config import check_config, design_of, identity_of
 from gpcd.experiments.graph.data import RunData, prepare, require_truth, true_candidates
 from gpcd.experiments.graph.outputs import write_outputs
 from gpcd.experiments.graph.pruning import pruned
-from gpcd.fitting import Fitted, Problem, checked_knowledge, fit
 from gpcd.metrics import accuracy, calibration_error, per_class
-from gpcd.model import MODEL, Model
+from gpcd.model.fitting import Fitted, Problem, checked_knowledge, fit
+from gpcd.model.resolving import out_of_fold_logits, resolve, revealed_labels
+from gpcd.model.stored import MODEL, Model
 from gpcd.records.folders import Run, derived_folder, pin_data
 from gpcd.records.record import Record
-from gpcd.resolving import out_of_fold_logits, resolve, revealed_labels
 from gpcd.settings.groups import Config
 from gpcd.system.devices import describe_device, resolve_device
 from gpcd.system.seeding import generator

@@ -10,7 +10,7 @@ from torch import Tensor
 from gpcd.data.dataset import GraphDataset
 from gpcd.explain.evidence import evidence_of
 from gpcd.graphs import PackedGraphs
-from gpcd.model import Model
+from gpcd.model.stored import Model
 from gpcd.reporting.figures.examples import Example
 from gpcd.reporting.figures.style import short
 from gpcd.system.seeding import generator

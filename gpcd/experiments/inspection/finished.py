@@ -14,7 +14,7 @@ from gpcd.data.fingerprint import fingerprint
 from gpcd.errors import UserError
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
-from gpcd.model import Model
+from gpcd.model.stored import Model
 from gpcd.records.record import RESULT, Record, folders_under, read_predictions, read_record
 from gpcd.records.results import read_results
 from gpcd.settings.groups import Config, target_of

@@ -16,7 +16,7 @@ from gpcd.experiments.inspection.score_figures import ONE_DATA_SET, Drawn
 from gpcd.explain import Evidence, causal_auc
 from gpcd.explain.evidence import evidence_of, kind_for
 from gpcd.explain.inputs import batches
-from gpcd.model import Model
+from gpcd.model.stored import Model
 from gpcd.records.record import Record
 from gpcd.reporting.figures.evidence import example_figure, feature_figure
 from gpcd.reporting.figures.examples import KINDS

@@ -14,7 +14,7 @@ from gpcd.explain import Cause, inspect_causes
 from gpcd.explain.causes import causes_of
 from gpcd.explain.evidence import kind_for
 from gpcd.methods import GPCD
-from gpcd.model import Model
+from gpcd.model.stored import Model
 from gpcd.records.record import RESULT, Record, read_nodes, read_predictions
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful

@@ -17,9 +17,9 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from gpcd.data.dataset import TEST, TRAIN
-from gpcd.design import Design
-from gpcd.fitting import Fitted, Problem, fit
 from gpcd.losses import set_likelihood_loss
+from gpcd.model.design import Design
+from gpcd.model.fitting import Fitted, Problem, fit
 from gpcd.system.seeding import derive_seed, generator
 from gpcd.training import Trainer
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import TRAIN, VAL
-from gpcd.design import Design, store_for
 from gpcd.errors import UserError
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import Knowledge, Method
+from gpcd.model.design import Design, store_for
 from gpcd.training import Holdout, Result, Trainer
 
 

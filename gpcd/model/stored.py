@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from gpcd.data.features import Features
-from gpcd.design import Design, store_for
 from gpcd.errors import UserError
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import Knowledge, Method
+from gpcd.model.design import Design, store_for
 from gpcd.system.devices import resolve_device
 from gpcd.system.storage import check_version, read_tensors, write_tensors
 

@@ -1,0 +1,67 @@
+"""A method and its network, described in plain values so that they can be stored."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import torch
+from annotated_types import MinLen
+from torch import Tensor, nn
+
+from gpcd.errors import UserError
+from gpcd.graphs import GraphStore, PackedGraphs
+from gpcd.graphs.batch import Pooling
+from gpcd.methods import Knowledge, Method, Task
+from gpcd.nn import ARMAEncoder
+from gpcd.settings.checks import check_settings
+from gpcd.settings.groups import Config, build, check_group, target_of
+from gpcd.system.seeding import seeded
+
+
+@dataclass(frozen=True)
+class Design:
+    """The `method` and `encoder` groups of a config, and the readout's poolings."""
+
+    method: Config
+    encoder: Config
+    readout: Annotated[list[Pooling], MinLen(1)]
+
+    @classmethod
+    def checked(cls, method: Config, encoder: Config, readout: list[Pooling]) -> Self:
+        """A design with valid settings, whose targets are classes of the right kind.
+
+        A model's file names these targets, so nothing else may be called through them.
+        """
+        for key, group, base in (("method", method, Method), ("encoder", encoder, nn.Module)):
+            target = target_of(group)
+            if not (isinstance(target, type) and issubclass(target, base)):
+                raise UserError(
+                    f"{key}._target_={group['_target_']} must subclass {base.__name__}."
+                )
+        return cls(
+            check_group(method, "method", supplied=["task"]),
+            check_group(encoder, "encoder", supplied=["in_channels"]),
+            check_settings(cls, {"readout": readout}, supplied=["method", "encoder"])["readout"],
+        )
+
+    @property
+    def method_class(self) -> type[Method]:
+        return target_of(self.method)  # type: ignore[return-value]
+
+    def build(
+        self, num_features: int, candidates: Tensor, epochs: int, knowledge: Knowledge, seed: int
+    ) -> Method:
+        """A new method, initialised from the seed's own stream."""
+        task = Task(num_features, candidates, epochs, self._encoder, self.readout, knowledge)
+        with seeded(seed, "initialisation"):
+            return build(self.method, task=task)
+
+    def _encoder(self, in_channels: int) -> nn.Module:
+        return build(self.encoder, in_channels=in_channels)
+
+
+def store_for(method: Method, graphs: PackedGraphs, device: torch.device) -> GraphStore:
+    """The fastest store that gives this method the same results as the plain graphs."""
+    encoder = method.network.encoder
+    if method.merges_nodes and type(encoder) is ARMAEncoder:
+        return GraphStore(graphs, device, merge_depth=len(encoder.layers))
+    return GraphStore(graphs, device)
