@@ -2,14 +2,14 @@
 
 from gpcd.data.conversion import from_networkx
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.digits import load_digits
+from gpcd.data.files.labelled import load_files
 from gpcd.data.files.nodes import load_node_files
-from gpcd.data.files.prediction import read_new_graphs
-from gpcd.data.files.training import load_files
-from gpcd.data.motif import load_motif
+from gpcd.data.files.unlabelled import read_new_graphs
+from gpcd.data.sources.digits import load_digits
+from gpcd.data.sources.motif import load_motif
+from gpcd.data.sources.tu import load_tu
 from gpcd.data.text.benchmarks import load_sentences
 from gpcd.data.text.ratings import load_rated_tweets
-from gpcd.data.tu import load_tu
 
 __all__ = [
     "GraphDataset",

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpcd.data.categories import groups, similar_names, some
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.duplicates import graph_hashes
+from gpcd.data.reading.categories import groups, similar_names, some
 
 _RARE_BELOW = 10
 _NOTABLE_SHARE = 0.1

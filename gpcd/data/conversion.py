@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gpcd.data.categories import some
+from gpcd.data.reading.categories import some
 from gpcd.errors import UserError
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.cache import load_array, prepared, save_array
-from gpcd.data.structure import STRUCTURAL_FEATURES, structural_features
+from gpcd.data.structural import STRUCTURAL_FEATURES, structural_features
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 

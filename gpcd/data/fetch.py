@@ -13,7 +13,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from gpcd.data.cache import data_root, locked
-from gpcd.data.limits import check_unpacked
+from gpcd.data.reading.limits import check_unpacked
 from gpcd.errors import UserError
 from gpcd.system.storage import atomic_path
 

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from builders import easy_graphs
 from gpcd.data import features
 from gpcd.data.features import Features
-from gpcd.data.structure import structural_features
+from gpcd.data.structural import structural_features
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from gpcd.data.pickles import read_pickle
+from gpcd.data.reading.pickles import read_pickle
 from gpcd.errors import UserError
 
 

@@ -5,7 +5,9 @@ from data_files import content, edge_list, write, zipped
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpcd.data import limits, load_files, load_tu, read_new_graphs, tu
+from gpcd.data import load_files, load_tu, read_new_graphs
+from gpcd.data.reading import limits
+from gpcd.data.sources import tu
 from gpcd.errors import UserError
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets/{}.zip"

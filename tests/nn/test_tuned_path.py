@@ -10,7 +10,7 @@ from torch_geometric.nn import GIN, ARMAConv, global_add_pool, global_max_pool, 
 from torch_geometric.utils import from_networkx
 
 from builders import CPU, loader_of
-from gpcd.data.structure import structural_features
+from gpcd.data.structural import structural_features
 from gpcd.graphs import GraphBatch, PackedGraphs
 from gpcd.methods import GPCD, Task
 from gpcd.nn import ARMAEncoder, Network, encode

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from gpcd.data.categories import natural_order, some
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.files.names import plain_name
 from gpcd.data.files.tables import Table, column_name
-from gpcd.data.limits import check_classes
+from gpcd.data.reading.categories import natural_order, some
+from gpcd.data.reading.limits import check_classes
 from gpcd.errors import UserError
 
 VOTE_COLUMNS = ("label", "candidates", "annotator")

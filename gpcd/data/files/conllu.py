@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from gpcd.data.columns import read_lines
 from gpcd.data.files.names import plain_name
-from gpcd.data.folders import File
+from gpcd.data.reading.folders import File
+from gpcd.data.reading.lines import read_lines
 from gpcd.errors import UserError
 
 SUFFIXES = (".conllu", ".conll")

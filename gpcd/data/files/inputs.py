@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpcd.data.categories import natural_order, some
 from gpcd.data.dataset import GraphDataset, unknown_labels
 from gpcd.data.files import conllu
 from gpcd.data.files.annotations import VOTE_COLUMNS
+from gpcd.data.files.edge_tables import Repeats, Structure, read_structure
 from gpcd.data.files.molecules import molecule_graphs
 from gpcd.data.files.node_features import Schema, describe, feature_matrix, infer_schema
 from gpcd.data.files.numbers import Decimal
-from gpcd.data.files.structure import Repeats, Structure, read_structure
 from gpcd.data.files.tables import Table, column_name, find_table, read_table
-from gpcd.data.folders import File, list_files
+from gpcd.data.reading.categories import natural_order, some
+from gpcd.data.reading.folders import File, list_files
+from gpcd.data.sources.tu import tu_names
 from gpcd.data.text.pipeline import SentenceGraphs
-from gpcd.data.tu import tu_names
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 

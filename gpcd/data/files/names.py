@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import positions
+from gpcd.data.reading.categories import positions
 from gpcd.system.spreadsheet import unguarded
 
 INVISIBLE = " \t\ufeff\u200b\x1a\xa0"

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import natural_order, set_one_hot, similar_names, some, unseen_note
 from gpcd.data.files.numbers import Decimal, is_numeric, read_column
 from gpcd.data.files.tables import Table
-from gpcd.data.limits import check_features
+from gpcd.data.reading.categories import (
+    natural_order,
+    set_one_hot,
+    similar_names,
+    some,
+    unseen_note,
+)
+from gpcd.data.reading.limits import check_features
 from gpcd.errors import UserError
 
 # Each column's name, in the order of the features, with its categories, or None for a number.

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 
 from gpcd.data.files.annotations import Annotations
+from gpcd.data.files.edge_tables import Repeats
 from gpcd.data.files.inputs import Options, open_input, read_edge_tables
+from gpcd.data.files.labelled import hash_of_read
 from gpcd.data.files.numbers import Decimal
-from gpcd.data.files.structure import Repeats
-from gpcd.data.files.training import hash_of_read
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
 

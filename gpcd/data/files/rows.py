@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
-from gpcd.data.folders import File, list_files
-from gpcd.data.limits import MAX_CELLS
+from gpcd.data.reading.folders import File, list_files
+from gpcd.data.reading.limits import MAX_CELLS
 from gpcd.errors import UserError, import_extra
 
 TITLE_ROWS = 50

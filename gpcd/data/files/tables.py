@@ -11,11 +11,11 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import some
 from gpcd.data.files.names import INVISIBLE, Coded, encode
 from gpcd.data.files.rows import TITLE_ROWS, Rows, UnquotedTabs, open_rows
-from gpcd.data.folders import File
-from gpcd.data.limits import MAX_COLUMNS
+from gpcd.data.reading.categories import some
+from gpcd.data.reading.folders import File
+from gpcd.data.reading.limits import MAX_COLUMNS
 from gpcd.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")

@@ -9,7 +9,7 @@ import torch
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.fetch import RemoteFile, fetch, github
 from gpcd.data.nodes.dataset import NodeDataset, scale_rows, simple_undirected
-from gpcd.data.pickles import read_pickle
+from gpcd.data.reading.pickles import read_pickle
 
 SOURCE = "kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
 PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from gpcd.data.cache import data_root, load_graphs, prepared, save_graphs
-from gpcd.data.columns import fail_at, read_numbers, require_rows
 from gpcd.data.dataset import TEST, GraphDataset
 from gpcd.data.edges import distinct_edges
 from gpcd.data.fetch import file_hash
-from gpcd.data.folders import File
-from gpcd.data.pickles import read_pickle
+from gpcd.data.reading.folders import File
+from gpcd.data.reading.lines import fail_at, read_numbers, require_rows
+from gpcd.data.reading.pickles import read_pickle
+from gpcd.data.sources.tu import read_indicator, read_pairs
 from gpcd.data.text.corpora import Corpus
-from gpcd.data.tu import read_indicator, read_pairs
 from gpcd.errors import UserError
 from gpcd.system.storage import read_json
 

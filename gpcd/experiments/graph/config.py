@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gpcd.data.features import FeatureKind
-from gpcd.data.fingerprint import fingerprint
+from gpcd.data.files.fingerprint import fingerprint
 from gpcd.data.noise import SUPPLIED
 from gpcd.data.splits import HeldOut
 from gpcd.errors import UserError

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.fingerprint import fingerprint
+from gpcd.data.files.fingerprint import fingerprint
 from gpcd.errors import UserError
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from data_files import TOY, content, edge_list, write, zipped
 
-from gpcd.data import limits, load_files, load_node_files, read_new_graphs
+from gpcd.data import load_files, load_node_files, read_new_graphs
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
+from gpcd.data.reading import limits
 from gpcd.errors import UserError
 
 BARE = {"edges.csv": "graph,source,target\n1,a,b\n2,a,b\n", "labels.csv": "graph,label\n1,x\n2,y\n"}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from gpcd.data.limits import check_unpacked
+from gpcd.data.reading.limits import check_unpacked
 from gpcd.errors import UserError
 
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpcd.data.categories import some
 from gpcd.data.dataset import GraphDataset
 from gpcd.data.files import inputs
 from gpcd.data.files.inputs import Input, Options
 from gpcd.data.files.node_features import Schema, schema_of
 from gpcd.data.files.tables import Table
+from gpcd.data.reading.categories import some
+from gpcd.data.sources.tu import find_parts, read_tu
 from gpcd.data.text.pipeline import parsed_graphs, sentence_graphs
-from gpcd.data.tu import find_parts, read_tu
 from gpcd.errors import UserError
 
 _EDGES = "a folder with edges.csv"

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.folders import File
+from gpcd.data.reading.folders import File
 from gpcd.errors import UserError
 
 _SEPARATOR = re.compile(r"\s*,\s*|\s+")

@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.categories import natural_order
 from gpcd.data.edges import Edges, distinct_edges
 from gpcd.data.files.names import encode
 from gpcd.data.files.numbers import Decimal, read_column
 from gpcd.data.files.tables import Table
+from gpcd.data.reading.categories import natural_order
 from gpcd.errors import UserError
 
 Repeats = Literal["merge", "sum"]

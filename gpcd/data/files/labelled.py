@@ -10,14 +10,14 @@ from gpcd.data.dataset import UNKNOWN, GraphDataset
 from gpcd.data.fetch import file_hash
 from gpcd.data.files import inputs
 from gpcd.data.files.annotations import VOTE_COLUMNS, Annotations
+from gpcd.data.files.edge_tables import Repeats
 from gpcd.data.files.inputs import Input, Options
 from gpcd.data.files.numbers import Decimal
-from gpcd.data.files.structure import Repeats
 from gpcd.data.files.tables import Table
+from gpcd.data.sources.tu import load_tu
 from gpcd.data.text.embedder import DEFAULT_EMBEDDER
 from gpcd.data.text.parser import DEFAULT_PARSER
 from gpcd.data.text.pipeline import parsed_graphs, sentence_graphs
-from gpcd.data.tu import load_tu
 from gpcd.errors import UserError
 
 

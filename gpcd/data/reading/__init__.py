@@ -1,0 +1,1 @@
+"""What all readers share: archives, text, names, safe pickles and limits."""

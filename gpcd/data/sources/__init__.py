@@ -1,0 +1,1 @@
+"""Public and generated sets of graphs, one loader a file."""
