@@ -8,9 +8,9 @@ import sys
 
 import pandas as pd
 
-from gpcd.experiments.inspection.finished import finished_runs
 from gpcd.metrics import CANDIDATE_CRITERIA
 from gpcd.records.record import Record
+from gpcd.reporting.inspection.finished import finished_runs
 from gpcd.training import Result
 
 GROUPS = ["dataset", "noise", "method", "knowledge"]

@@ -4,8 +4,8 @@ import torch
 from hydra import compose, initialize_config_module
 from torch_geometric.data import Data
 
+from gpcd.commands.plain import to_plain
 from gpcd.data import GraphDataset
-from gpcd.experiments.config import to_plain
 from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
 

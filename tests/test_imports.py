@@ -10,15 +10,16 @@ ROOT = Path(__file__).parents[1]
 # A part may import the parts of earlier layers.
 LAYERS = [
     "errors losses causes cgi",
-    "storage settings seeding devices graphs metrics noise_model",
-    "groups records spreadsheet nn",
+    "system settings graphs metrics noise_model",
+    "records nn review",
     "data",
-    "methods",
-    "training design",
-    "model fitting",
-    "explain resolving",
-    "classifier reporting benchmarks",
+    "methods committee",
+    "training",
+    "model",
+    "design explain nodes",
+    "classifier",
     "experiments",
+    "reporting timing",
     "commands",
     "cli __init__",
 ]
@@ -41,9 +42,8 @@ def test_imports_go_one_way():
             top, _, rest = name.partition(".")
             other = rest.partition(".")[0]
             upwards = top == "gpcd" and other != part and RANK[other] >= RANK[part]
-            hydra = top in ("hydra", "omegaconf") and RANK[part] < RANK["experiments"]
-            trains = part == "reporting" and top == "gpcd" and other in ("training", "fitting")
-            if upwards or hydra or trains:
+            hydra = top in ("hydra", "omegaconf") and RANK[part] < RANK["commands"]
+            if upwards or hydra:
                 faults.append(f"{path.relative_to(ROOT)} imports {name}")
     assert len(paths) > 50
     assert faults == []

@@ -7,8 +7,8 @@ from typing import Literal
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
 from gpcd.settings import Count
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config
@@ -37,7 +37,7 @@ def benchmark(composed: DictConfig) -> None:
     machine = describe_device(device)
     print(f"{settings.suite} on {machine['device']}, {machine['threads']} threads")
     if settings.suite == "cgi":
-        from gpcd.benchmarks import cgi
+        from gpcd.timing import cgi
 
         figures: Mapping[str, float] = cgi.figures(device, settings.repeats)
     else:
@@ -49,11 +49,11 @@ def benchmark(composed: DictConfig) -> None:
 def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float]:
     import torch
 
-    from gpcd.benchmarks import graphs
     from gpcd.data.dataset import TRAIN
     from gpcd.experiments.graph.config import check_config
     from gpcd.experiments.graph.data import prepare
     from gpcd.system.devices import resolve_device
+    from gpcd.timing import graphs
     from gpcd.training import Trainer
 
     config = check_config(raw)

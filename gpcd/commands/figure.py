@@ -10,14 +10,14 @@ from omegaconf import DictConfig
 
 from gpcd.commands.filters import FILTERS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
 from gpcd.records.record import Record
 from gpcd.settings import Count
 from gpcd.settings.checks import check_settings
 
 if TYPE_CHECKING:
-    from gpcd.experiments.inspection.score_figures import Drawn
+    from gpcd.reporting.papers.score_figures import Drawn
 
 _COUNTS: dict[object, int] = {3: 6, 9: 12, 10: 12, 5: 1000, "auc": 1000}
 _MOST_EXAMPLES = 60
@@ -70,7 +70,7 @@ def figure(composed: DictConfig) -> None:
 
 def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
     """The runs that pass the filters. Without `method=`, the paper's methods if there are any."""
-    from gpcd.experiments.inspection.finished import finished_runs
+    from gpcd.reporting.inspection.finished import finished_runs
 
     nodes = config.figure == "uncertainty"
     records = [run for run in finished_runs(config.runs) if (run["kind"] == "node") == nodes]
@@ -88,7 +88,7 @@ def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
 
 def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
     from gpcd.data.dataset import TEST, TRAIN, VAL
-    from gpcd.experiments.inspection import model_figures, score_figures
+    from gpcd.reporting.inspection import model_figures, score_figures
 
     count, device = config.count or _COUNTS.get(config.figure, 0), config.device
     match config.figure:

@@ -17,8 +17,8 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError, import_extra
-from gpcd.experiments.config import to_plain
 
 _PATH_KEYS = (
     "out", "run", "runs", "input", "export", "parser", "embedder",
@@ -128,7 +128,7 @@ def _sweep(experiment: str, name: str, root: str, args: Namespace) -> None:
     if not master.hydra.sweeper._target_.endswith(".BasicSweeper"):
         raise UserError("Sweeps here are grids. Leave hydra/sweeper out, and list the values.")
 
-    from gpcd.experiments.sweep.run import sweep
+    from gpcd.commands.sweep.run import sweep
 
     module, callbacks = importlib.import_module(experiment), Callbacks(master)
     context = HydraContext(started.config_loader, callbacks)

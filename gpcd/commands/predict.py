@@ -5,8 +5,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
 from gpcd.settings.checks import check_settings
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
 from gpcd.settings.checks import check_settings
 from gpcd.system.storage import write_text
 
@@ -20,7 +20,7 @@ def report(
     device: str = "auto",
 ) -> None:
     """Write one self-contained page about a finished run of either kind."""
-    from gpcd.experiments.inspection.report import report_of
+    from gpcd.reporting.inspection.report import report_of
     from gpcd.system.devices import resolve_device
 
     folder = Path(run).expanduser()

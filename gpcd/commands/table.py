@@ -9,8 +9,8 @@ from omegaconf import DictConfig
 
 from gpcd.commands.filters import FILTERS, LISTS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
+from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
 from gpcd.records.record import Record
 from gpcd.records.results import export_results, read_results
 from gpcd.reporting.tables.formats import Format, Sheet, render

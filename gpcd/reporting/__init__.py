@@ -1,1 +1,1 @@
-"""Tables, figures and reports, made from records and arrays. Nothing here trains."""
+"""All that is made from finished runs: tables, figures and reports."""

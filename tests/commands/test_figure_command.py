@@ -8,12 +8,12 @@ from matplotlib.text import Text
 from worded import BROKEN, FORMULA, SCRIPT, train
 
 from gpcd.data.text.lexicon import sentiment_words
-from gpcd.experiments.inspection import model_figures
-from gpcd.experiments.inspection.finished import finished_runs
-from gpcd.experiments.inspection.model_figures import focus_rates
 from gpcd.explain import Evidence
 from gpcd.reporting.figures import style as plots
 from gpcd.reporting.figures.series import by_data, by_method
+from gpcd.reporting.inspection import model_figures
+from gpcd.reporting.inspection.finished import finished_runs
+from gpcd.reporting.papers.model_figures import focus_rates
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

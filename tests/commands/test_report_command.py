@@ -77,7 +77,7 @@ def test_changed_features_are_noticed_although_the_digest_is_the_same(copy, monk
     def flipped() -> GraphDataset:
         return replace(data, graphs=data.graphs.with_features(-data.graphs.x))
 
-    monkeypatch.setattr("gpcd.experiments.inspection.finished.load_dataset", lambda _: flipped())
+    monkeypatch.setattr("gpcd.reporting.inspection.finished.load_dataset", lambda _: flipped())
     page = report(copy)
     assert "The data has changed" in page.text and SCRIPT not in page.texts
 

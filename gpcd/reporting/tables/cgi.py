@@ -10,8 +10,8 @@ import scipy.stats
 
 from gpcd.errors import UserError
 from gpcd.records.record import Record
+from gpcd.reporting.papers.cgi_numbers import slides_figures
 from gpcd.reporting.tables.formats import Entry, Sheet
-from gpcd.reporting.tables.slides import slides_figures
 
 METHODS = {
     "original": "Original",

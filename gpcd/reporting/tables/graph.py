@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from gpcd.errors import UserError
 from gpcd.records.record import Record
+from gpcd.reporting.papers.gpcd_numbers import COLUMNS, paper_column
 from gpcd.reporting.tables.cells import Cell, compare, make_cell
 from gpcd.reporting.tables.formats import Entry, Sheet, Style
 from gpcd.reporting.tables.layout import VERSION, Column, Row, Run, as_runs, grouped, place, shown
 from gpcd.reporting.tables.notes import legend, made_by, protocol_notes, run_notes
-from gpcd.reporting.tables.paper import COLUMNS, paper_column
 
 Metric = Literal[
     "accuracy", "vote_share", "covering_rate", "candidate_likelihood", "approximated_accuracy"

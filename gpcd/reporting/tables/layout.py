@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from gpcd.records.record import Record
 from gpcd.records.results import FINISHED, canonical
-from gpcd.reporting.tables.paper import COLUMNS, PaperColumn, paper_column
+from gpcd.reporting.papers.gpcd_numbers import COLUMNS, PaperColumn, paper_column
 from gpcd.settings.checks import flatten
 
 VERSION = "data"

@@ -9,10 +9,10 @@ import torch
 from torch_geometric import nn as pyg
 from torch_geometric.data import Data
 
-from gpcd.benchmarks.measure import seconds, seconds_and_peak
 from gpcd.cgi import APPNP, CausalInference, Evidence, intervene, train_model
 from gpcd.data.nodes import NodeDataset, load_planetoid
 from gpcd.system.seeding import generator
+from gpcd.timing.measure import seconds, seconds_and_peak
 
 SAMPLES = 50
 

@@ -16,9 +16,9 @@ from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from gpcd.commands.sweep.plan import Job, Planner, plan_jobs, run_config
+from gpcd.commands.sweep.workers import Share, fit_launcher, launcher_name
 from gpcd.errors import UserError
-from gpcd.experiments.sweep.plan import Job, Planner, plan_jobs, run_config
-from gpcd.experiments.sweep.workers import Share, fit_launcher, launcher_name
 from gpcd.records.record import CONFIG, Record
 
 Summary = Callable[[Record, Path], str]

@@ -9,8 +9,8 @@ from command_line import command
 from hydra import compose, initialize_config_module
 
 from builders import EASY
+from gpcd.commands.sweep.workers import Share, fit_launcher
 from gpcd.errors import UserError
-from gpcd.experiments.sweep.workers import Share, fit_launcher
 from gpcd.records.record import read_record
 
 pytest.importorskip("hydra_plugins.hydra_joblib_launcher")

@@ -10,9 +10,6 @@ from gpcd.data import read_new_graphs
 from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.data.text.lexicon import sentiment_words
 from gpcd.errors import UserError
-from gpcd.experiments.inspection.examples import explained, is_text, of_each_class, sampled
-from gpcd.experiments.inspection.finished import Revisited, revisit
-from gpcd.experiments.inspection.score_figures import ONE_DATA_SET, Drawn
 from gpcd.explain import Evidence, causal_auc
 from gpcd.explain.evidence import evidence_of, kind_for
 from gpcd.explain.inputs import batches
@@ -22,6 +19,9 @@ from gpcd.reporting.figures.evidence import example_figure, feature_figure
 from gpcd.reporting.figures.examples import KINDS
 from gpcd.reporting.figures.scores import Bars, bar_figure
 from gpcd.reporting.figures.series import budget, by_data, by_method, only
+from gpcd.reporting.inspection.examples import explained, is_text, of_each_class, sampled
+from gpcd.reporting.inspection.finished import Revisited, revisit
+from gpcd.reporting.papers.score_figures import ONE_DATA_SET, Drawn
 
 _PARTS = {TRAIN: "Training", VAL: "Validation", TEST: "Test"}
 Measures = dict[str, float]

@@ -7,10 +7,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import gpcd.configs
 from builders import config_of
+from gpcd.commands.sweep.grid import Grid, axes_of, expand
 from gpcd.errors import UserError
 from gpcd.experiments.graph.run import plan_run
-from gpcd.experiments.sweep.grid import Grid, axes_of, expand
-from gpcd.reporting.tables.paper import COLUMNS, paper_column
+from gpcd.reporting.papers.gpcd_numbers import COLUMNS, paper_column
 from gpcd.settings.checks import flatten
 
 CONFIGS = Path(gpcd.configs.__file__).parent

@@ -1,7 +1,7 @@
 import torch
 from cgi_graphs import load_noisy
 
-from gpcd.benchmarks.cgi import _generated, large_graph, sampling_cost
+from gpcd.timing.cgi import _generated, large_graph, sampling_cost
 
 CPU = torch.device("cpu")
 

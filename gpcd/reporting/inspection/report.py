@@ -8,14 +8,14 @@ import torch
 
 from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.errors import UserError
-from gpcd.experiments.inspection.examples import explained, of_each_class, sampled
-from gpcd.experiments.inspection.finished import Arrays, Revisited, finished_runs, revisit
 from gpcd.explain import Cause, inspect_causes
 from gpcd.explain.causes import causes_of
 from gpcd.explain.evidence import kind_for
 from gpcd.methods import GPCD
 from gpcd.model.stored import Model
 from gpcd.records.record import RESULT, Record, read_nodes, read_predictions
+from gpcd.reporting.inspection.examples import explained, of_each_class, sampled
+from gpcd.reporting.inspection.finished import Arrays, Revisited, finished_runs, revisit
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
 from gpcd.system.spreadsheet import as_text, unguarded

@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from gpcd.benchmarks.measure import matmul_rate, seconds, seconds_and_peak
-from gpcd.benchmarks.stock import stock_epoch
 from gpcd.causes import Causes, Nodes, extract_causes, match_causes, select_causes
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import GPCD, Averaging, Method, Task
 from gpcd.model.design import store_for
 from gpcd.nn import ARMAEncoder
+from gpcd.timing.measure import matmul_rate, seconds, seconds_and_peak
+from gpcd.timing.stock import stock_epoch
 from gpcd.training import Trainer
 
 Figures = dict[str, float]

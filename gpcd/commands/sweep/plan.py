@@ -11,9 +11,9 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
 
+from gpcd.commands.plain import to_plain
+from gpcd.commands.sweep.grid import Grid, axes_of, expand
 from gpcd.errors import UserError
-from gpcd.experiments.config import to_plain
-from gpcd.experiments.sweep.grid import Grid, axes_of, expand
 from gpcd.records.folders import Run
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config

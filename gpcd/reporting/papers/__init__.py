@@ -1,0 +1,1 @@
+"""The papers' printed numbers and numbered figures."""
