@@ -88,7 +88,7 @@ def _chosen(config: FigureConfig, named: dict[str, list[Any]]) -> list[Record]:
 
 def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
     from gpcd.data.dataset import TEST, TRAIN, VAL
-    from gpcd.reporting.inspection import model_figures, score_figures
+    from gpcd.reporting.papers import model_figures, score_figures
 
     count, device = config.count or _COUNTS.get(config.figure, 0), config.device
     match config.figure:

@@ -11,8 +11,8 @@ from gpcd.data.text.lexicon import sentiment_words
 from gpcd.explain import Evidence
 from gpcd.reporting.figures import style as plots
 from gpcd.reporting.figures.series import by_data, by_method
-from gpcd.reporting.inspection import model_figures
 from gpcd.reporting.inspection.finished import finished_runs
+from gpcd.reporting.papers import model_figures
 from gpcd.reporting.papers.model_figures import focus_rates
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
