@@ -8,6 +8,8 @@ from torch import Tensor
 
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
+from gpcd.graphs.packed import rows
+from gpcd.noise_model.votes import Votes
 
 UNKNOWN = -1
 TRAIN, VAL, TEST = 0, 1, 2
@@ -31,6 +33,10 @@ class GraphDataset:
         reader: Plain values with which new graphs can be given the same features; its `kind`
             names the reader. It is stored with the model.
         source: Plain values that say where the data came from. They go into the run's record.
+        votes: Who cast the votes in `candidates`, if the source says so.
+        reviewed: An expert's final answers `[G]`, `UNKNOWN` where there is none.
+        groups: `[G]`, whole numbers; graphs that a split may have to keep together.
+        descriptions: What each graph was made from, such as its text or SMILES.
     """
 
     graphs: PackedGraphs
@@ -43,6 +49,10 @@ class GraphDataset:
     causal_nodes: Tensor | None = None
     reader: dict[str, Any] = field(default_factory=dict)
     source: dict[str, Any] = field(default_factory=dict)
+    votes: Votes | None = None
+    reviewed: Tensor | None = None
+    groups: Tensor | None = None
+    descriptions: list[str] | None = None
 
     def __post_init__(self) -> None:
         if len(self) == 0:
@@ -50,7 +60,9 @@ class GraphDataset:
         empty = (self.graphs.sizes == 0).nonzero()
         if len(empty):
             raise UserError(f"Graph {self.graph_ids[int(empty[0])]} has no nodes.")
-        lengths = dict.fromkeys(("y", "candidates", "splits", "ids"), len(self))
+        lengths = dict.fromkeys(
+            ("y", "candidates", "splits", "ids", "reviewed", "groups"), len(self)
+        )
         lengths |= dict.fromkeys(("node_names", "causal_nodes"), len(self.graphs.x))
         for name, length in lengths.items():
             value = getattr(self, name)
@@ -82,11 +94,15 @@ class GraphDataset:
             self,
             graphs=self.graphs.select(graphs),
             y=self.y[graphs],
-            candidates=None if self.candidates is None else self.candidates[graphs],
-            splits=None if self.splits is None else self.splits[graphs],
+            candidates=rows(self.candidates, graphs),
+            splits=rows(self.splits, graphs),
             ids=[ids[i] for i in graphs.tolist()],
             node_names=None if names is None else [names[i] for i in nodes.tolist()],
-            causal_nodes=None if self.causal_nodes is None else self.causal_nodes[nodes],
+            causal_nodes=rows(self.causal_nodes, nodes),
+            votes=self.votes and self.votes.select(graphs, len(self)),
+            reviewed=rows(self.reviewed, graphs),
+            groups=rows(self.groups, graphs),
+            descriptions=self.descriptions and [self.descriptions[i] for i in graphs.tolist()],
         )
 
 

@@ -22,6 +22,10 @@ def ranges(starts: Tensor, counts: Tensor, total: int | None = None) -> Tensor:
     return shift + torch.arange(len(shift), device=shift.device)
 
 
+def rows(tensor: Tensor | None, index: Tensor | slice) -> Tensor | None:
+    return None if tensor is None else tensor[index]
+
+
 @dataclass(frozen=True)
 class PackedGraphs:
     """G graphs with N nodes and E directed edges in all. An undirected edge is stored twice.
@@ -34,6 +38,9 @@ class PackedGraphs:
         row_ptr: `[N + 1]`.
         source: `[E]`, int32; each edge's first node, counted within its graph.
         weight: `[E]`, or None if every edge has weight 1.
+        edge_attr: Edge features `[E, F']`, if any.
+        graph_x: Features of whole graphs `[G, F'']`, if any.
+        descriptors: `[G, K]`, such as fingerprints, which only a committee's cheap learner reads.
     """
 
     x: Tensor
@@ -41,10 +48,18 @@ class PackedGraphs:
     row_ptr: Tensor
     source: Tensor
     weight: Tensor | None = None
+    edge_attr: Tensor | None = None
+    graph_x: Tensor | None = None
+    descriptors: Tensor | None = None
 
     @classmethod
     def from_edges(
-        cls, x: Tensor, sizes: Tensor, edge_index: Tensor, weight: Tensor | None = None
+        cls,
+        x: Tensor,
+        sizes: Tensor,
+        edge_index: Tensor,
+        weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Self:
         """Pack graphs of `sizes` `[G]` nodes. `edge_index` `[2, E]` counts nodes over all graphs.
 
@@ -54,32 +69,30 @@ class PackedGraphs:
         source, target = edge_index
         if not bool((target[1:] >= target[:-1]).all()):
             target, order = target.sort(stable=True)
-            source, weight = source[order], None if weight is None else weight[order]
+            source, weight, edge_attr = source[order], rows(weight, order), rows(edge_attr, order)
         row_ptr = pointers(torch.bincount(target, minlength=len(x)))
         first_node = node_ptr[:-1].int().repeat_interleave(row_ptr[node_ptr].diff())
         weight = None if weight is None else weight.float()
-        return cls(x, node_ptr, row_ptr, source.int() - first_node, weight)
+        return cls(x, node_ptr, row_ptr, source.int() - first_node, weight, edge_attr)
 
     @classmethod
     def from_data(cls, graphs: Sequence[Any]) -> Self:
-        """Pack PyG `Data` objects: their `x`, `edge_index` and `edge_weight`, where present."""
+        """Pack PyG `Data` objects: their edges, weights and features, where present."""
         parts = [_checked(graph, position) for position, graph in enumerate(graphs)]
         if not parts:
             raise UserError("There are no graphs. Pass at least one.")
-        xs, edges, weights = zip(*parts, strict=True)
-        for position, x in enumerate(xs):
-            if x.size(1) != xs[0].size(1):
-                raise UserError(
-                    f"Graph {position} has {x.size(1)} features per node, but graph 0 has "
-                    f"{xs[0].size(1)}. All graphs need the same features."
-                )
+        xs, edges, weights, edge_attr, graph_x = zip(*parts, strict=True)
         sizes = torch.tensor([len(x) for x in xs])
         shifted = [e + first for e, first in zip(edges, pointers(sizes).tolist(), strict=False)]
         weight = torch.cat(weights)
-        weighted = bool((weight != 1).any())
-        return cls.from_edges(
-            torch.cat(xs), sizes, torch.cat(shifted, 1), weight if weighted else None
+        packed = cls.from_edges(
+            _joined(xs, "node"),
+            sizes,
+            torch.cat(shifted, 1),
+            weight if (weight != 1).any() else None,
+            _unless_empty(_joined(edge_attr, "edge")),
         )
+        return replace(packed, graph_x=_unless_empty(_joined(graph_x, "graph")))
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -120,7 +133,7 @@ class PackedGraphs:
             pointers(self.sizes[graphs]),
             pointers(self.row_ptr[nodes + 1] - self.row_ptr[nodes]),
             self.source[edges],
-            None if self.weight is None else self.weight[edges],
+            *self._details(edges, graphs),
         )
 
     def keep_nodes(self, keep: Tensor) -> Self:
@@ -128,8 +141,9 @@ class PackedGraphs:
         edges = self.edge_index()
         inside = keep[edges].all(0)
         sizes = torch.bincount(self.graph_of_node[keep], minlength=len(self))
-        weight = None if self.weight is None else self.weight[inside]
-        return self.from_edges(self.x[keep], sizes, (keep.cumsum(0) - 1)[edges[:, inside]], weight)
+        edges = (keep.cumsum(0) - 1)[edges[:, inside]]
+        kept = self.from_edges(self.x[keep], sizes, edges, *self._details(inside, slice(0))[:2])
+        return replace(kept, graph_x=self.graph_x, descriptors=self.descriptors)
 
     def slice(self, start: int, stop: int) -> Self:
         """Graphs `start:stop`, without copying features or edges."""
@@ -137,10 +151,8 @@ class PackedGraphs:
         first, last = int(node_ptr[0]), int(node_ptr[-1])
         row_ptr = self.row_ptr[first : last + 1]
         edges = slice(int(row_ptr[0]), int(row_ptr[-1]))
-        weight = None if self.weight is None else self.weight[edges]
-        return type(self)(
-            self.x[first:last], node_ptr - first, row_ptr - row_ptr[0], self.source[edges], weight
-        )
+        shape = node_ptr - first, row_ptr - row_ptr[0], self.source[edges]
+        return type(self)(self.x[first:last], *shape, *self._details(edges, slice(start, stop)))
 
     def chunks(self, size: int = 1_000_000) -> list[Self]:
         """Consecutive slices of about `size` nodes plus edges, to bound temporary memory."""
@@ -153,23 +165,52 @@ class PackedGraphs:
         from torch_geometric.data import Data
 
         one = self.slice(graph, graph + 1)
-        return Data(x=one.x, edge_index=one.edge_index(), edge_weight=one.weight)
+        data = Data(one.x, one.edge_index(), one.edge_attr)
+        return data.update({"edge_weight": one.weight, "graph_x": one.graph_x})
+
+    def _details(self, edges: Any, graphs: Any) -> list[Tensor | None]:
+        by_edge = [rows(part, edges) for part in (self.weight, self.edge_attr)]
+        return by_edge + [rows(part, graphs) for part in (self.graph_x, self.descriptors)]
 
 
-def _checked(graph: Any, position: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The features, edges and weights of one `Data`, or an error that names it."""
+def _joined(parts: Sequence[Tensor], unit: str) -> Tensor:
+    """The graphs' features in one matrix. A graph without rows may have any width."""
+    filled = {position: part for position, part in enumerate(parts) if len(part)} or {0: parts[0]}
+    first = min(filled)
+    for position, part in filled.items():
+        if part.size(1) != parts[first].size(1):
+            raise UserError(
+                f"Graph {position} has {part.size(1)} features per {unit}, but graph {first} has "
+                f"{parts[first].size(1)}. All graphs need the same features."
+            )
+    return torch.cat(list(filled.values()))
+
+
+def _unless_empty(features: Tensor) -> Tensor | None:
+    return features if features.size(1) else None
+
+
+def _checked(graph: Any, position: int) -> tuple[Tensor, ...]:
+    """`x`, edges, weights, `edge_attr` and `graph_x` of one `Data`, or an error that names it."""
 
     def require(condition: object, fault: str) -> None:
         if not condition:
             raise UserError(f"Graph {position} {fault}.")
 
+    def features(name: str, count: int, unit: str) -> Tensor:
+        if (value := getattr(graph, name, None)) is None:
+            return torch.empty(count, 0)
+        value = torch.as_tensor(value).detach().cpu().float()
+        value = value if value.dim() > 1 else value.view(1, -1) if unit == "row" else value[:, None]
+        shape = list(value.shape)
+        require(shape[:-1] == [count], f"has {count} {unit} but {name} of shape {shape}")
+        require(value.isfinite().all(), f"has a NaN or infinite feature in {name}")
+        return value
+
     require(hasattr(graph, "edge_index"), f"is a {type(graph).__name__}, not a PyG Data object")
     size = graph.num_nodes
     require(size, "has no nodes")
-    x = torch.empty(size, 0) if graph.x is None else graph.x.detach().cpu().float()
-    x = x[:, None] if x.dim() == 1 else x
-    require(x.dim() == 2 and len(x) == size, f"has {size} nodes but x of shape {list(x.shape)}")
-    require(x.isfinite().all(), "has a NaN or infinite feature")
+    x = features("x", size, "nodes")
     edges = graph.edge_index
     if edges is None or edges.numel() == 0:
         edges = torch.empty(2, 0, dtype=torch.long)
@@ -181,4 +222,5 @@ def _checked(graph: Any, position: int) -> tuple[Tensor, Tensor, Tensor]:
     )
     require(len(weight) == edges.size(1), f"has {edges.size(1)} edges but {len(weight)} weights")
     require((weight.isfinite() & (weight >= 0)).all(), "has a negative or non-finite edge weight")
-    return x, edges.cpu().long(), weight
+    details = features("edge_attr", edges.size(1), "edges"), features("graph_x", 1, "row")
+    return x, edges.cpu().long(), weight, *details

@@ -1,0 +1,37 @@
+"""Who voted for what."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Votes:
+    """V votes on items (graphs or nodes). An annotator may name several classes for an item.
+
+    Attributes:
+        item: `[V]`; the item's position.
+        annotator: `[V]`; a position in `annotators`, or -1 for an unsigned vote.
+        label: `[V]`; the class.
+        annotators: Their names.
+    """
+
+    item: Tensor
+    annotator: Tensor
+    label: Tensor
+    annotators: list[str]
+
+    def counts(self, items: int, classes: int) -> Tensor:
+        """Votes per class, `[items, classes]`."""
+        cells = torch.bincount(self.item * classes + self.label, minlength=items * classes)
+        return cells.view(items, classes).float()
+
+    def select(self, chosen: Tensor, items: int) -> Self:
+        """The votes on the `chosen` of all `items`, which then count from 0 in that order."""
+        item = torch.full((items,), -1).index_put_((chosen,), torch.arange(len(chosen)))[self.item]
+        kept = item >= 0
+        return replace(
+            self, item=item[kept], annotator=self.annotator[kept], label=self.label[kept]
+        )
