@@ -1,22 +1,18 @@
 """Partial-label graph classification with scikit-learn's conventions, and no Hydra."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-import yaml
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from gpcd.data.audit import audit
-from gpcd.data.dataset import TRAIN, VAL, GraphDataset, unknown_labels
+from gpcd.data.dataset import TRAIN, GraphDataset, unknown_labels
 from gpcd.data.features import FeatureKind, Features
 from gpcd.data.splits import HeldOut, split_graphs
 from gpcd.errors import UserError
@@ -25,29 +21,36 @@ from gpcd.graphs import PackedGraphs
 from gpcd.graphs.batch import Pooling
 from gpcd.metrics import vote_share
 from gpcd.model.design import Design
-from gpcd.model.fitting import Problem, checked_knowledge, fit
-from gpcd.model.resolving import Folds, out_of_fold_logits, resolve
+from gpcd.model.fitting import Plan
+from gpcd.model.pipeline import learn, warn_of_unused_knowledge
+from gpcd.model.presets import plain, preset, recipe_settings
+from gpcd.model.problem import Prepared, checked_knowledge
+from gpcd.model.resolving import Folds
 from gpcd.model.stored import Model
 from gpcd.settings import Count, Natural
 from gpcd.settings.checks import check_settings
-from gpcd.settings.groups import Config
 from gpcd.system.devices import resolve_device
 from gpcd.system.seeding import generator
 from gpcd.system.storage import read_tensors
 from gpcd.training import Trainer
 from gpcd.training.selection import Selection
 
+ByRecipe = Literal["recipe"]
+_ADDED_SINCE_0_1 = {"recipe": "plus", "weight_decay": 0.0}  # with the values that it had in effect
+_TRAINER_KEYS = ["epochs", "lr", "batch_size", "weight_decay", "average", "patience", "selection"]
+
 
 class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
     """Learns from PyG graphs that have `candidates` of shape `[1, D]`, a count per class.
 
-    `Data.y` is never read. The defaults are those of `method=gpcd_plus` on the command line.
+    `Data.y` is never read. The defaults are those of `dataset=files` on the command line.
 
     Args:
         method: A method's name, or a subclass of `gpcd.methods.Method`.
         method_settings: Its settings, where they differ from the defaults.
         encoder: `arma`, `gin`, `gcn`, `sage`, or an encoder's class; see `gpcd.nn`.
         encoder_settings: Likewise.
+        recipe: The name of a recipe, which gives every argument that is left at `"recipe"`.
         classes: The D class names. By default classes count from 0.
         features: Whether to add structural features to the given ones; see `Features.fit`.
         validation_share: Of the labelled graphs, held out to select the epoch.
@@ -72,12 +75,14 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         encoder_settings: Mapping[str, Any] | None = None,
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         features: FeatureKind = "auto",
-        readout: Sequence[Pooling] = ("mean", "max"),
-        epochs: Count = 200,
-        lr: float | Literal["auto"] = "auto",
+        recipe: str = "plus",
+        readout: Sequence[Pooling] | ByRecipe = "recipe",
+        epochs: Count | ByRecipe = "recipe",
+        lr: float | Literal["auto"] | ByRecipe = "recipe",
         batch_size: Count = 32,
-        average: float = 0.998,
-        patience: Count | Literal["auto"] | None = "auto",
+        weight_decay: float | ByRecipe = "recipe",
+        average: float | ByRecipe = "recipe",
+        patience: Count | Literal["auto"] | ByRecipe | None = "recipe",
         selection: Selection = "auto",
         validation_share: HeldOut = 0.1,
         prior: Any = None,
@@ -93,6 +98,18 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         self.average, self.patience, self.selection = average, patience, selection
         self.validation_share, self.prior, self.noise_matrix = validation_share, prior, noise_matrix
         self.random_state, self.device, self.progress = random_state, device, progress
+        self.recipe, self.weight_decay = recipe, weight_decay
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn; `method_settings__x=1` changes one of the method's settings."""
+        for name in ("method_settings", "encoder_settings"):
+            for key in [key for key in params if key.startswith(f"{name}__")]:
+                before = params.get(name, getattr(self, name)) or {}
+                params[name] = {**before, key.partition("__")[2]: params.pop(key)}
+        return super().set_params(**params)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_ADDED_SINCE_0_1 | state)
 
     def fit(
         self, graphs: Sequence[Any], y: object = None, *, true_labels: Sequence[Any] | None = None
@@ -128,9 +145,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def resolve_proba(self, graphs: Sequence[Any]) -> NDArray[np.float32]:
         """`[G, D]`, from each graph together with its candidates, where it has any."""
-        logits, device = self._logits(graphs), self.model_.device
-        candidates = _candidates(graphs, len(self.classes_))
-        return self.model_.method.resolve(logits.to(device), candidates.to(device)).cpu().numpy()
+        logits = self._logits(graphs)
+        return self.model_.resolve(logits, _candidates(graphs, len(self.classes_))).numpy()
 
     def resolve(self, graphs: Sequence[Any]) -> NDArray[Any]:
         """The likeliest true label of each graph, given its candidates, `[G]`."""
@@ -157,7 +173,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         settings = self.get_params() | {"device": "auto"}
         own = {"settings": settings, "classes": self.classes_, "result": self.result_}
-        self.model_.save(path, classifier=_plain(own | {"audit": self.audit_}))
+        self.model_.save(path, classifier=plain(own | {"audit": self.audit_}))
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto") -> Self:
@@ -171,64 +187,58 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
                 own = {k: v for k, v in group.items() if k not in ("name", "_target_")}
                 settings[f"{key}_settings"] = own
             settings |= {"readout": model.design.readout, "classes": model.class_names}
+            settings |= {k: v for k, v in (model.trainer or {}).items() if k in _TRAINER_KEYS}
+            settings["features"] = model.features.kind
             stored = {"settings": settings, "classes": model.class_names}
-        loaded = cls(**stored["settings"] | {"device": device})
+        loaded = cls(**_ADDED_SINCE_0_1 | stored["settings"] | {"device": device})
         loaded.model_, loaded.classes_ = model, np.asarray(stored["classes"])
         loaded.result_, loaded.audit_ = stored.get("result", {}), stored.get("audit", {})
         return loaded
 
     def _fit(self, graphs: Sequence[Any], true_labels: Sequence[Any] | None, folds: int) -> Tensor:
-        check_settings(PartialLabelClassifier, self.get_params())
-        design, trainer = self._design(), self._trainer()
-        seed = int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
+        plan = self._plan(folds)
         dataset, classes = self._dataset(list(graphs), true_labels)
         assert dataset.candidates is not None
-        splits = split_graphs(dataset, generator(seed, "split"), self.validation_share, 0)
-        findings = audit(dataset, dataset.candidates, splits)
-        for warning in findings["warnings"]:
-            warnings.warn(warning, stacklevel=3)
-
+        splits = split_graphs(dataset, generator(plan.seed, "split"), self.validation_share, 0)
         train = (splits == TRAIN).nonzero().flatten()
         stated = self.prior, self.noise_matrix, None if true_labels is None else dataset.y[train]
-        if not design.method_class.uses_knowledge and any(part is not None for part in stated):
-            raise UserError(f"{design.method['name']} cannot use side knowledge. Use gpcd_plus.")
-        knowledge = checked_knowledge(dataset.class_names, *stated)
+        if not plan.design.method_class.uses_knowledge and any(s is not None for s in stated):
+            warn_of_unused_knowledge(plan.design)
+            stated = None, None, None
         features, ready = Features.fit(dataset.graphs, train, self.features)
-        problem = Problem(ready, dataset.candidates, splits, dataset.y[splits == VAL], knowledge)
-        device = resolve_device(self.device)
-        fitted = fit(problem, design, trainer, seed, device)
-        self.model_ = Model(fitted.method, design, features, dataset.class_names, dataset.reader)
-        self.classes_, self.result_, self.audit_ = classes, asdict(fitted.result), findings
-        logits = out_of_fold_logits(fitted, problem, design, trainer, seed, device, folds=folds)
-        return resolve(fitted, problem, logits, dataset.candidates, device)
+        data = Prepared(dataset, features, ready, splits, dataset.candidates)
+        learned = learn(data, checked_knowledge(dataset.class_names, *stated), plan)
+        self.model_, self.classes_ = learned.model, classes
+        self.result_, self.audit_ = asdict(learned.result), learned.audit
+        return learned.resolved
 
     def _logits(self, graphs: Sequence[Any]) -> Tensor:
         check_is_fitted(self)
         return self.model_.logits(PackedGraphs.from_data(graphs))
 
-    def _design(self) -> Design:
-        method = _group("method", self.method) | _plain(dict(self.method_settings or {}))
-        encoder = _group("encoder", self.encoder) | _plain(dict(self.encoder_settings or {}))
-        design = Design.checked(method, encoder, list(self.readout))
+    def _plan(self, folds: int) -> Plan:
+        check_settings(PartialLabelClassifier, self.get_params())
+        own = {key: plain(getattr(self, key)) for key in ("readout", "progress", *_TRAINER_KEYS)}
+        settings = recipe_settings(self.recipe) | {k: v for k, v in own.items() if v != "recipe"}
+        method = preset("method", self.method) | plain(dict(self.method_settings or {}))
+        encoder = preset("encoder", self.encoder) | plain(dict(self.encoder_settings or {}))
+        design = Design.checked(method, encoder, settings.pop("readout"))
         if design.method_class.needs_true_labels:
             raise UserError("To train on true labels, give them as the only candidates.")
-        return design
-
-    def _trainer(self) -> Trainer:
-        keys = "epochs", "lr", "batch_size", "average", "patience", "selection", "progress"
-        return Trainer(**{key: _plain(getattr(self, key)) for key in keys})
+        seed = int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
+        return Plan(design, Trainer(**settings), folds, seed, resolve_device(self.device))
 
     def _dataset(
         self, graphs: list[Any], true_labels: Sequence[Any] | None
     ) -> tuple[GraphDataset, NDArray[Any]]:
         packed = PackedGraphs.from_data(graphs)
         candidates = _candidates(graphs, None if self.classes is None else len(self.classes))
-        classes = _plain(list(range(candidates.size(1))) if self.classes is None else self.classes)
+        classes = plain(list(range(candidates.size(1))) if self.classes is None else self.classes)
         if len(set(classes)) < max(2, len(classes)):
             raise UserError(f"There must be two or more classes, all different; got {classes}.")
         y = unknown_labels(len(graphs))
         if true_labels is not None:
-            labels = _plain(true_labels)
+            labels = plain(true_labels)
             if strays := [label for label in labels if label is not None and label not in classes]:
                 raise UserError(f"The true label {strays[0]!r} is not None or one of {classes}.")
             y = torch.tensor([-1 if label is None else classes.index(label) for label in labels])
@@ -254,29 +264,3 @@ def _candidates(graphs: Sequence[Any], classes: int | None) -> Tensor:
             )
         votes[position] = row.flatten()
     return votes
-
-
-def _group(key: str, choice: str | type) -> Config:
-    """The group for a class, its dotted path, or the name of one of the package's configs."""
-    choice = _plain(choice)
-    assert isinstance(choice, str)
-    if "." in choice:
-        return {"_target_": choice}
-    folder = files("gpcd.configs") / key
-    known = sorted(file.name.removesuffix(".yaml") for file in folder.iterdir())
-    if choice not in known:
-        raise UserError(f"{key}={choice!r} is not known. Choose from {', '.join(known)}.")
-    own = yaml.safe_load((folder / f"{choice}.yaml").read_text(encoding="utf-8"))
-    parents = [_group(key, name) for name in own.pop("defaults", []) if name in known]
-    return {k: v for part in (*parents, own) for k, v in part.items()}
-
-
-def _plain(value: Any) -> Any:
-    """Arrays as lists, and classes as their dotted paths."""
-    if isinstance(value, type):
-        return f"{value.__module__}.{value.__qualname__}"
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,18 +1,21 @@
 import copy
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from command_line import command
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from torch_geometric.data import Data
 
-from builders import config_of, easy_graphs, easy_run
+from builders import easy_graphs, easy_run
 from gpcd import PartialLabelClassifier
-from gpcd.data import noise
+from gpcd.data import load_files, noise
 from gpcd.errors import UserError
 from gpcd.methods import CC
 from gpcd.system.seeding import generator
@@ -88,11 +91,11 @@ def test_a_model_file_can_name_only_methods_and_encoders(fitted, tmp_path):
         PartialLabelClassifier.load(path)
 
 
-def test_side_knowledge_is_used_or_refused(graphs):
+def test_side_knowledge_is_used_or_named(graphs):
     some = [int(y) if i < 20 else None for i, y in enumerate(Y)]
     informed = quick(epochs=1, prior=np.ones(3)).fit(graphs, true_labels=some)
     assert informed.result_["report"]["noise model"]["basis"] == "the stated prior"
-    with pytest.raises(UserError, match="cannot use side knowledge"):
+    with pytest.warns(match="cannot use side knowledge"):
         quick("gpcd_no_aux", prior=[1, 1, 1]).fit(graphs)
 
 
@@ -111,14 +114,32 @@ def test_mistakes_are_named(graphs, settings, extra, message):
         quick(**settings).fit(graphs + extra)
 
 
-def test_the_defaults_are_the_command_lines():
-    config, own = config_of("method=gpcd_plus"), PartialLabelClassifier().get_params()
-    assert list(own["readout"]) == config["readout"]
-    assert all(
-        own[key] == value
-        for key, value in config["trainer"].items()
-        if key in own.keys() - {"progress"}
-    )
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("method", "recipe"), [("gpcd_plus", "plus"), ("gpcd", "standard")])
+def test_python_and_the_command_give_the_same_probabilities(method, recipe, tmp_path):
+    source = shutil.copytree(Path(__file__).parent / "stored/0.1.0/votes", tmp_path / "votes")
+    (source / "truth.csv").unlink()
+    shared = "trainer.epochs=7", "trainer.weight_decay=0.01", "encoder.widths=[8]", "seed=3"
+    own = "dataset=files", f"dataset.path={source}", f"method={method}", f"recipe={recipe}"
+    assert command("train", *own, *shared, "device=cpu", f"out={tmp_path / 'run'}") == 0
+    data, stored = load_files(source), np.load(tmp_path / "run/predictions.npz")
+    graphs = [data.graphs.to_data(i) for i in range(len(data))]
+    for graph, votes in zip(graphs, data.candidates, strict=True):
+        graph.candidates = votes[None]
+    model = PartialLabelClassifier(
+        method, recipe=recipe, epochs=7, weight_decay=0.01, random_state=3, device="cpu"
+    ).set_params(encoder_settings__widths=[8])
+    np.testing.assert_array_equal(model.fit_resolve_proba(graphs), stored["resolved"])
+    loaded = PartialLabelClassifier.load(tmp_path / "run", "cpu")
+    np.testing.assert_array_equal(model.predict_proba(graphs), loaded.predict_proba(graphs))
+    assert (loaded.epochs, loaded.weight_decay) == (7, 0.01)
+
+
+def test_loading_fits_nothing(fitted, graphs, tmp_path, monkeypatch):
+    fitted.save(tmp_path / "model.pt")
+    monkeypatch.setattr("gpcd.methods.base.fit_noise_model", None)
+    loaded = PartialLabelClassifier.load(tmp_path / "model.pt", "cpu")
+    assert np.array_equal(loaded.resolve_proba(graphs), fitted.resolve_proba(graphs))
 
 
 def test_it_needs_no_hydra():

@@ -50,8 +50,8 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
     import torch
 
     from gpcd.data.dataset import TRAIN
-    from gpcd.experiments.graph.config import check_config
     from gpcd.experiments.graph.data import prepare
+    from gpcd.experiments.graph.schema import check_config
     from gpcd.system.devices import resolve_device
     from gpcd.timing import graphs
     from gpcd.training import Trainer

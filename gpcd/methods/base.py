@@ -11,6 +11,7 @@ from gpcd.graphs import GraphBatch, Loader
 from gpcd.graphs.batch import Pooling
 from gpcd.losses import candidate_posterior
 from gpcd.nn import ARMAEncoder, Network
+from gpcd.noise_model import NoiseModel, fit_noise_model
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Knowledge:
     true_labels: Tensor | None = None
     noise_matrix: Tensor | None = None
 
+    def noise_model(self, candidates: Tensor) -> NoiseModel:
+        return fit_noise_model(candidates, self.prior, self.true_labels, self.noise_matrix)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -39,6 +43,7 @@ class Task:
         encoder: Makes a new encoder for a given input width.
         readout: The poolings of `network`.
         knowledge: Empty unless the method sets `uses_knowledge`.
+        noise: The fitted P(candidates | class), likewise.
     """
 
     num_features: int
@@ -47,6 +52,7 @@ class Task:
     encoder: Callable[[int], nn.Module] = ARMAEncoder
     readout: Sequence[Pooling] = ("mean",)
     knowledge: Knowledge = field(default_factory=Knowledge)
+    noise: NoiseModel | None = None
 
     @property
     def num_classes(self) -> int:

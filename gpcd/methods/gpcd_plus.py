@@ -19,7 +19,7 @@ from gpcd.losses import (
 )
 from gpcd.methods.base import Task
 from gpcd.methods.gpcd import AUXILIARY, EXTRACTION, GPCD
-from gpcd.noise_model import NoiseModel, fit_noise_model
+from gpcd.noise_model import NoiseModel
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 
 _GRAPHS_PER_CLASS = 8  # that a batch needs, to show the class shares
@@ -89,10 +89,7 @@ class GPCDPlus(GPCD):
 
     @cached_property
     def noise(self) -> NoiseModel:
-        known = self.task.knowledge
-        model = fit_noise_model(
-            self.task.candidates, known.prior, known.true_labels, known.noise_matrix
-        )
+        model = self.task.noise or self.task.knowledge.noise_model(self.task.candidates)
         return replace(model, table=model.table.to(self.true_labels.device, torch.float32))
 
     @cached_property

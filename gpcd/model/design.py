@@ -11,7 +11,8 @@ from gpcd.errors import UserError
 from gpcd.graphs import GraphStore, PackedGraphs
 from gpcd.graphs.batch import Pooling
 from gpcd.methods import Knowledge, Method, Task
-from gpcd.nn import ARMAEncoder
+from gpcd.nn.network import declared
+from gpcd.noise_model import NoiseModel
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, build, check_group, target_of
 from gpcd.system.seeding import seeded
@@ -48,10 +49,18 @@ class Design:
         return target_of(self.method)  # type: ignore[return-value]
 
     def build(
-        self, num_features: int, candidates: Tensor, epochs: int, knowledge: Knowledge, seed: int
+        self,
+        num_features: int,
+        candidates: Tensor,
+        epochs: int,
+        knowledge: Knowledge,
+        seed: int,
+        noise: NoiseModel | None = None,
     ) -> Method:
         """A new method, initialised from the seed's own stream."""
-        task = Task(num_features, candidates, epochs, self._encoder, self.readout, knowledge)
+        if noise is None and self.method_class.uses_knowledge:
+            noise = knowledge.noise_model(candidates)
+        task = Task(num_features, candidates, epochs, self._encoder, self.readout, knowledge, noise)
         with seeded(seed, "initialisation"):
             return build(self.method, task=task)
 
@@ -61,7 +70,5 @@ class Design:
 
 def store_for(method: Method, graphs: PackedGraphs, device: torch.device) -> GraphStore:
     """The fastest store that gives this method the same results as the plain graphs."""
-    encoder = method.network.encoder
-    if method.merges_nodes and type(encoder) is ARMAEncoder:
-        return GraphStore(graphs, device, merge_depth=len(encoder.layers))
-    return GraphStore(graphs, device)
+    depth = declared(method.network.encoder, "merge_depth") if method.merges_nodes else None
+    return GraphStore(graphs, device, depth)

@@ -12,11 +12,13 @@ from gpcd.errors import UserError
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import Knowledge, Method
 from gpcd.model.design import Design, store_for
+from gpcd.noise_model import NoiseModel
+from gpcd.records.record import CONFIG
 from gpcd.system.devices import resolve_device
-from gpcd.system.storage import check_version, read_tensors, write_tensors
+from gpcd.system.storage import check_version, read_json, read_tensors, write_tensors
 
 MODEL = "model.pt"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Model:
         features: How a source's graphs become its input.
         class_names: The classes, in the order of the logits.
         reader: How files of new graphs are read; see `GraphDataset.reader`.
+        trainer: The settings that it was trained with, as far as they are known.
     """
 
     method: Method
@@ -36,6 +39,7 @@ class Model:
     features: Features
     class_names: list[str]
     reader: dict[str, Any]
+    trainer: dict[str, Any] | None = None
 
     @property
     def device(self) -> torch.device:
@@ -45,6 +49,10 @@ class Model:
         """`[G, D]` on the CPU, for graphs with the source's own features."""
         store = store_for(self.method, self.features.apply(graphs), self.device)
         return self.method.logits(Loader.unlabelled(store))
+
+    def resolve(self, logits: Tensor, candidates: Tensor) -> Tensor:
+        """P(class | graph, candidates), `[G, D]` like both arguments, on the CPU."""
+        return self.method.resolve(logits.to(self.device), candidates.to(self.device)).cpu()
 
     def save(self, path: str | Path, **extra: Any) -> None:
         """Write tensors and plain values only. `extra` ones are kept beside the model's."""
@@ -57,6 +65,8 @@ class Model:
             "reader": self.reader,
             "task": {k: getattr(task, k) for k in ("num_features", "candidates", "epochs")},
             "knowledge": asdict(task.knowledge),
+            "noise": task.noise and asdict(task.noise),
+            "trainer": self.trainer,
             "state": {name: value.cpu() for name, value in self.method.state_dict().items()},
         }
         write_tensors(Path(path), content | extra)
@@ -71,11 +81,24 @@ class Model:
         check_version(content, FORMAT_VERSION, path)
         if "design" not in content:
             raise UserError(f"{path} is not a graph classifier. Give a run's folder or {MODEL}.")
-        design = Design.checked(**content["design"])
-        method = design.build(
-            **content["task"], knowledge=Knowledge(**content["knowledge"]), seed=0
-        )
+        if content["format_version"] == 1:
+            content = _from_version_1(content, path)
+        design, knowledge = Design.checked(**content["design"]), Knowledge(**content["knowledge"])
+        noise = content["noise"] and NoiseModel(**content["noise"])
+        method = design.build(**content["task"], knowledge=knowledge, seed=0, noise=noise)
         method.restore(content["state"])
         method.to(resolve_device(device)).eval()
         features = Features(**content["features"])
-        return cls(method, design, features, content["class_names"], content["reader"])
+        return cls(
+            method, design, features, content["class_names"], content["reader"], content["trainer"]
+        )
+
+
+def _from_version_1(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Version 1 has no noise model, which `Design.build` then fits, and no trainer's settings."""
+    claim = path.with_name(CONFIG)
+    in_run = path.name == MODEL and claim.is_file()
+    trainer = (
+        read_json(claim)["config"]["trainer"] if in_run else {"epochs": content["task"]["epochs"]}
+    )
+    return content | {"noise": None, "trainer": trainer}

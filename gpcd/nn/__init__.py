@@ -1,7 +1,8 @@
 """Encoders and heads.
 
 An encoder is a module class with the arguments `(in_channels, ...)` and an `out_channels`
-attribute, which maps `(x, edge_index, edge_weight=None)` to `[nodes, out_channels]`.
+attribute, which maps `(x, edge_index, edge_weight=None)` to `[nodes, out_channels]`. Its class
+may declare `on_batch(batch)`, a tuned path, and `merge_depth`, if it is that many layers f(h, Â h).
 """
 
 from gpcd.nn.arma import ARMAEncoder

@@ -9,6 +9,7 @@ from annotated_types import MinLen
 from torch import Tensor, nn
 
 from gpcd.graphs.adjacency import Adjacency
+from gpcd.graphs.batch import GraphBatch
 from gpcd.settings import Count
 
 
@@ -63,9 +64,15 @@ class ARMAEncoder(nn.Module):
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         """From `[N, in_channels]` to `[N, out_channels]`, called like any PyG encoder."""
         dtype = torch.promote_types(x.dtype, torch.float32)
-        return self.on_adjacency(
-            x, Adjacency.from_edge_index(edge_index, len(x), edge_weight, dtype)
-        )
+        adjacency = Adjacency.from_edge_index(edge_index, len(x), edge_weight, dtype)
+        return self.on_adjacency(x, adjacency)
+
+    @property
+    def merge_depth(self) -> int:
+        return len(self.layers)
+
+    def on_batch(self, batch: GraphBatch) -> Tensor:
+        return self.on_adjacency(batch.x, batch.adjacency, batch.edge_mask, batch.propagated)
 
     def on_adjacency(
         self,

@@ -10,13 +10,17 @@ from torch import Tensor, nn
 
 from gpcd.errors import UserError
 from gpcd.graphs.batch import GraphBatch, Pooling
-from gpcd.nn.arma import ARMAEncoder
+
+
+def declared(encoder: nn.Module, capability: str) -> Any:
+    """What the encoder's own class declares, or None. A subclass may compute something else."""
+    return getattr(encoder, capability) if capability in vars(type(encoder)) else None
 
 
 def encode(encoder: nn.Module, batch: GraphBatch) -> Tensor:
-    """Node embeddings `[N, width]`: by the tuned path for ARMA, and PyG's call for the rest."""
-    if type(encoder) is ARMAEncoder:
-        return encoder.on_adjacency(batch.x, batch.adjacency, batch.edge_mask, batch.propagated)
+    """Node embeddings `[N, width]`: by the encoder's `on_batch`, or else by PyG's call."""
+    if tuned := declared(encoder, "on_batch"):
+        return tuned(batch)
     weight = batch.edge_weight
     if weight is not None and not getattr(encoder, "supports_edge_weight", True):
         warnings.warn(f"{type(encoder).__name__} ignores the graphs' edge weights.", stacklevel=2)

@@ -9,10 +9,10 @@ import torch
 from builders import CPU, EASY, config_of, easy_run
 from gpcd.data.dataset import TEST, TRAIN
 from gpcd.errors import UserError
-from gpcd.experiments.graph.config import check_config
 from gpcd.experiments.graph.data import prepare
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.run import plan_run
+from gpcd.experiments.graph.schema import check_config
 from gpcd.records.record import read_record
 from gpcd.system.storage import read_tensors
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import torch
@@ -13,11 +13,12 @@ from gpcd.data.dataset import TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.features import Features
 from gpcd.data.splits import split_graphs
 from gpcd.errors import UserError
-from gpcd.experiments.graph.config import FeatureConfig
+from gpcd.experiments.graph.schema import FeatureConfig
 from gpcd.graphs import PackedGraphs
 from gpcd.methods import Knowledge
 from gpcd.model.design import Design
-from gpcd.model.fitting import Fitted, Problem, fit
+from gpcd.model.fitting import Fitted, Plan, fit
+from gpcd.model.problem import Prepared, Problem
 from gpcd.settings.groups import Config, build, target_of
 from gpcd.system.seeding import derive_seed, generator
 from gpcd.training import Trainer
@@ -27,16 +28,7 @@ _CLEAN_DESIGN = Design(
 )
 
 
-@dataclass(frozen=True)
-class RunData:
-    """`graphs` are the data set's, with `features` applied. `candidates` is `[G, D]`."""
-
-    dataset: GraphDataset
-    features: Features
-    graphs: PackedGraphs
-    splits: Tensor
-    candidates: Tensor
-
+class RunData(Prepared):
     def describe(self) -> dict[str, Any]:
         """For the record. Runs with equal `digest` had the same splits and candidates."""
         digest = hashlib.sha256()
@@ -117,4 +109,4 @@ def clean_fit(
         graphs, true_candidates(dataset), splits, dataset.y[splits == VAL], Knowledge()
     )
     trainer = Trainer(epochs=5, lr="auto", selection="last", deterministic=True, progress=False)
-    return fit(problem, _CLEAN_DESIGN, trainer, derive_seed(seed, "clean model"), device)
+    return fit(problem, Plan(_CLEAN_DESIGN, trainer, 0, derive_seed(seed, "clean model"), device))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gpcd.experiments.graph.data import RunData
+from gpcd.model.pipeline import Learned
 from gpcd.records.record import FORMAT_VERSION, PREDICTIONS
 from gpcd.system.spreadsheet import write_csv, write_labels
 from gpcd.system.storage import write_arrays
@@ -13,16 +14,13 @@ from gpcd.system.storage import write_arrays
 _QUEUE_SHARE, _QUEUE_LEAST = 0.1, 20
 
 
-def write_outputs(
-    folder: Path, data: RunData, logits: Tensor, unseen: Tensor, resolved: Tensor
-) -> None:
-    """All are `[G, D]`: the model's logits, those that resolved the labels, and the posterior."""
-    dataset = data.dataset
+def write_outputs(folder: Path, data: RunData, learned: Learned) -> None:
+    dataset, unseen, resolved = data.dataset, learned.resolving_logits, learned.resolved
     write_labels(folder / "resolved_labels.csv", dataset.graph_ids, dataset.class_names, resolved)
     _write_queue(folder / "review_queue.csv", data, unseen, resolved)
     arrays = {
         "format_version": torch.tensor(FORMAT_VERSION),
-        "logits": logits,
+        "logits": learned.logits,
         "resolving_logits": unseen,
         "resolved": resolved,
         "candidates": data.candidates,
