@@ -1,11 +1,10 @@
 """Files, mock servers and tiny text models for the tests of the loaders."""
 
 import io
-import urllib.error
-import urllib.request
 import zipfile
 
 import pytest
+import requests
 import torch
 
 TOY = {
@@ -55,18 +54,19 @@ def content(data):
 @pytest.fixture
 def web(tmp_path, monkeypatch):
     """An empty cache, no mirror, and an internet that serves only the URLs put in this dict."""
-    pages, real = {}, urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    pages, real = {}, requests.get
 
-    def urlopen(url, timeout):
+    def get(url, **options):
         if url.startswith("http://127.0.0.1:"):
-            return real(url, timeout=timeout)
+            return real(url, **options)
         if url not in pages:
-            raise urllib.error.URLError("no route to host")
-        response = io.BytesIO(pages[url])
-        response.headers = {}
+            raise requests.ConnectionError("no route to host")
+        response = requests.Response()
+        response.status_code, response.raw = 200, io.BytesIO(pages[url])
         return response
 
-    monkeypatch.setattr(urllib.request, "urlopen", urlopen)
+    monkeypatch.setattr(requests, "get", get)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("GPCD_DATA", str(tmp_path / "cache"))
     monkeypatch.delenv("GPCD_MIRROR", raising=False)
     return pages

@@ -7,7 +7,10 @@ from omegaconf import DictConfig
 from gpcd.commands.launch import launch
 from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
+from gpcd.records.record import CONFIG, RESULT
 from gpcd.settings.checks import check_settings
+
+_RUN_FILES = ("resolved_labels.csv", "review_queue.csv", "predictions.csv", "model.pt", RESULT)
 
 
 def predict(
@@ -37,15 +40,25 @@ def predict(
 
 
 def _check_target(target: Path) -> None:
-    """Earlier predictions may be replaced, but no other file."""
-    if target.is_dir():
-        raise UserError(
-            f"out={target} is a folder. Name a file, such as {target / 'predicted.csv'}."
-        )
-    if target.is_file() and target.stat().st_size:
-        with target.open("rb") as file:
-            if file.readline(100).strip() != b"graph,label,confidence":
-                raise UserError(f"{target} exists and holds no predictions. Set another `out`.")
+    """Earlier predictions may be replaced, but no other file, even if it looks like them."""
+    from gpcd.data.files.inputs import TABLES
+    from gpcd.data.files.tables import SUFFIXES
+
+    real = target.resolve()
+    if real.is_dir():
+        raise UserError(f"out={target} is a folder. Name a file, such as {target / 'new.csv'}.")
+    if real.name.lower() in _RUN_FILES and any(
+        real.with_name(n).exists() for n in (CONFIG, RESULT)
+    ):
+        raise UserError(f"{target} is a file of the run in {real.parent}. Set another `out`.")
+    if not real.is_file() or not real.stat().st_size:
+        return
+    data = (f for f in real.parent.iterdir() if f.suffix.lower() in (*SUFFIXES, ".conllu"))
+    if real.stem.lower() in TABLES and any(file != real for file in data):
+        raise UserError(f"{target} may be an input of the data beside it. Set another `out`.")
+    with real.open("rb") as file:
+        if file.readline(100).strip() != b"graph,label,confidence":
+            raise UserError(f"{target} exists and holds no predictions. Set another `out`.")
 
 
 def _task(config: DictConfig) -> None:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ from gpcd.graphs import PackedGraphs
 from gpcd.system.storage import atomic_path, write_json
 
 FORMAT_VERSION = 1
-_GRAPH_FIELDS = ("x", "node_ptr", "row_ptr", "source", "weight")
 
 
 def data_root() -> Path:
@@ -38,7 +38,7 @@ def locked(path: Path) -> Iterator[None]:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            print(f"Waiting for another process that is preparing {path}", file=sys.stderr)
+            logging.getLogger(__name__).info("Waiting for another process to prepare %s", path)
             lock.acquire()
     except OSError as error:
         raise UserError(
@@ -89,8 +89,8 @@ def load_array(path: Path) -> Tensor:
 
 def save_graphs(folder: Path, graphs: PackedGraphs, *, features: bool = True) -> None:
     """Write one `.npy` file per field; without `features`, the caller writes `x.npy` itself."""
-    for name in _GRAPH_FIELDS[0 if features else 1 :]:
-        if (value := getattr(graphs, name)) is not None:
+    for name, value in vars(graphs).items():
+        if value is not None and (features or name != "x"):
             save_array(folder / f"{name}.npy", value)
 
 
@@ -98,14 +98,13 @@ def save_selection(folder: Path, graphs: PackedGraphs, chosen: Tensor) -> None:
     """Write `graphs.select(chosen)`, without holding all its features in memory."""
     save_graphs(folder, graphs.with_features(graphs.x[:, :0]).select(chosen), features=False)
     nodes = graphs.nodes_of(chosen)
-    with atomic_path(folder / "x.npy") as temporary, temporary.open("wb") as file:
-        header = np.lib.format.header_data_from_array_1_0(graphs.x.numpy())
-        shape = (len(nodes), graphs.x.size(1))
-        np.lib.format.write_array_header_1_0(file, {**header, "shape": shape})
-        for part in nodes.split(10_000):
-            file.write(graphs.x[part].numpy().tobytes())
+    shape = len(nodes), graphs.x.size(1)
+    x = np.lib.format.open_memmap(folder / "x.npy", "w+", np.float32, shape)
+    torch.index_select(graphs.x, 0, nodes, out=torch.from_numpy(x))
+    x.flush()
 
 
 def load_graphs(folder: Path) -> PackedGraphs:
-    names = _GRAPH_FIELDS if (folder / "weight.npy").exists() else _GRAPH_FIELDS[:-1]
-    return PackedGraphs(*(load_array(folder / f"{name}.npy") for name in names))
+    paths = [(field, folder / f"{field.name}.npy") for field in fields(PackedGraphs)]
+    present = {field.name: p for field, p in paths if field.default is MISSING or p.exists()}
+    return PackedGraphs(**{name: load_array(path) for name, path in present.items()})

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from gpcd.data.dataset import GraphDataset, unknown_labels
 from gpcd.graphs import PackedGraphs
 
 
@@ -27,6 +28,14 @@ class Edges:
         return PackedGraphs.from_edges(
             torch.from_numpy(x), torch.tensor(sizes), torch.from_numpy(self.index), weight
         )
+
+
+def unlabelled(
+    graphs: PackedGraphs, names: list[str], reader: Any, source: Any, ids: list[str] | None = None
+) -> GraphDataset:
+    """A data set without classes yet. `names` are those of its nodes."""
+    y = unknown_labels(len(graphs))
+    return GraphDataset(graphs, [], y, ids=ids, node_names=names, reader=reader, source=source)
 
 
 def distinct_edges(

@@ -1,23 +1,19 @@
 """Getting public files: from the cache, else `GPCD_MIRROR`, else their public source."""
 
 import hashlib
+import io
 import os
 import shutil
+import sys
 import tarfile
-import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-
-from tqdm import tqdm
 
 from gpcd.data.cache import data_root, locked
 from gpcd.data.reading.limits import check_unpacked
 from gpcd.errors import UserError
 from gpcd.system.storage import atomic_path
-
-TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -89,11 +85,11 @@ def _provide(file: RemoteFile, path: Path) -> list[str]:
         for source in sources:
             try:
                 with atomic_path(path) as temporary:
-                    _copy(source, temporary, file.name)
+                    _copy(source, temporary)
                     if file.in_archive and source == file.url:
                         _keep_member(temporary, path.name)
                     file.verify(temporary)
-            except (OSError, EOFError, ValueError, HTTPException, tarfile.TarError) as error:
+            except (OSError, EOFError, ValueError, tarfile.TarError) as error:
                 faults.append(f"tried {source}: {error}")
             else:
                 return []
@@ -102,23 +98,18 @@ def _provide(file: RemoteFile, path: Path) -> list[str]:
 
 def _keep_member(path: Path, name: str) -> None:
     """Replace a tar archive with its member of that name."""
-    with tarfile.open(path) as archive:
+    with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as archive:
         member = next((m for m in archive if m.isfile() and Path(m.name).name == name), None)
         if member is None or (stream := archive.extractfile(member)) is None:
             raise ValueError(f"the archive has no {name}")
         check_unpacked(member.size, name)
-        content = stream.read()
-    path.write_bytes(content)
+        path.write_bytes(stream.read())
 
 
-def _copy(source: str, target: Path, label: str) -> None:
-    if "://" not in source:
-        shutil.copyfile(Path(source).expanduser(), target)
-        return
-    with urllib.request.urlopen(source, timeout=TIMEOUT_SECONDS) as response:
-        size = int(response.headers.get("Content-Length") or 0) or None
-        progress = tqdm.wrapattr(response, "read", total=size, desc=label, disable=None)
-        with progress as stream, target.open("wb") as file:
-            shutil.copyfileobj(stream, file)
-    if size is not None and target.stat().st_size != size:
-        raise ValueError(f"the download stopped after {target.stat().st_size} of {size} bytes")
+def _copy(source: str, target: Path) -> None:
+    import pooch
+
+    if source.startswith(("http://", "https://")):
+        pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=2**16)(source, target, None)
+    else:
+        shutil.copyfile(Path(source.removeprefix("file://")).expanduser(), target)

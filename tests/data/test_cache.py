@@ -1,3 +1,4 @@
+import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,7 +40,7 @@ def test_an_interrupted_build_is_not_served_and_finds_its_work():
 
 def test_a_parallel_run_waits_for_the_build(monkeypatch):
     building, waiting, calls = threading.Event(), threading.Event(), []
-    monkeypatch.setattr(cache, "print", lambda *_, **__: waiting.set(), raising=False)
+    monkeypatch.setattr(logging.getLogger(cache.__name__), "info", lambda *_: waiting.set())
 
     def build(folder):
         calls.append(folder)
@@ -64,7 +65,7 @@ def test_graphs_come_back_and_writes_do_not_reach_the_file(tmp_path):
     cache.save_graphs(tmp_path, GRAPHS)
     cache.load_graphs(tmp_path).x.zero_()
     for name, value in vars(cache.load_graphs(tmp_path)).items():
-        assert torch.equal(value, getattr(GRAPHS, name))
+        assert value is getattr(GRAPHS, name) or torch.equal(value, getattr(GRAPHS, name))
 
 
 def test_a_saved_selection(tmp_path):

@@ -56,7 +56,7 @@ def test_a_mirror_at_a_url_comes_first(web, server):
 
 
 def test_a_cut_download_is_not_kept(server):
-    with pytest.raises(UserError, match="stopped after 4 of 8 bytes"):
+    with pytest.raises(UserError, match="4 bytes read, 4 more expected"):
         fetch(RemoteFile("set/cut.txt", "https://example.org/cut.txt"))
     assert not any(data_root().rglob("*cut.txt"))
 

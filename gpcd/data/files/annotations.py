@@ -47,23 +47,20 @@ class Annotations:
 
     def add_votes(self, table: Table) -> None:
         """One row a vote, a `candidates` column, or a column an annotator."""
-        items, self.votes, seen = self._items(table), Counter(), set()
-        columns = self._vote_columns(table)
+        items, self.votes, seen = self._items(table), Counter(), Counter[tuple[int, str, int]]()
         annotators = table.columns["annotator"].tolist() if "annotator" in table else None
-        for column in columns:
+        for column in self._vote_columns(table):
             codes, cells = table.coded(column, blanks=True)
             sets = [[name for part in c.split("|") if (name := plain_name(part))] for c in cells]
             for row in np.flatnonzero(codes >= 0).tolist():
                 if annotators and annotators[row]:
-                    if (vote := (items[row], annotators[row], codes[row])) in seen:
+                    seen[vote := (items[row], annotators[row], codes[row])] += 1
+                    if seen[vote] > 1:
                         continue
-                    seen.add(vote)
                 for name in sets[codes[row]]:
                     self.votes[items[row], self._use(name, table, row)] += 1
-        if annotators:
-            signed = (table.columns["annotator"] != "") & (table.columns[columns[0]] != "")
-            if repeated := int(signed.sum()) - len(seen):
-                table.note(f"{repeated:,} row(s) repeat an annotator's own vote, and count once.")
+        if repeated := seen.total() - len(seen):
+            table.note(f"{repeated:,} row(s) repeat an annotator's own vote, and count once.")
         self.add_extras(table)
 
     def add_extras(self, table: Table) -> None:

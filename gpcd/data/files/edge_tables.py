@@ -24,7 +24,7 @@ class Structure(NamedTuple):
     ids: list[str]
     sizes: NDArray[np.int64]
     node_names: list[str]
-    node_rows: NDArray[np.int64] | None
+    node_rows: NDArray[np.int64]
     edges: Edges
 
 
@@ -45,8 +45,8 @@ def read_structure(
     source, target = edge_graph * len(names) + source, edge_graph * len(names) + target
     target[~is_edge] = source[~is_edge]
     if nodes is None:
-        keys, node_rows = np.sort(np.concatenate([source, target])), None
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+        keys = np.unique(np.concatenate([source, target]))
+        node_rows = np.arange(len(keys))
     else:
         keys, node_rows = _listed_once(nodes, node_graph * len(names) + node)
     ends = [_find(keys, end, edges, name) for name, end in (("source", source), ("target", target))]
@@ -61,17 +61,15 @@ def read_structure(
         np.bincount(keys // len(names), minlength=len(ids)),
         [names[name] for name in (keys % len(names)).tolist()],
         node_rows,
-        _edges(edges, ends[0], ends[1], len(keys), directed, repeats, decimal),
+        _edges(edges, ends, len(keys), directed, repeats, decimal),
     )
 
 
 def _sorted_names(*columns: NDArray[Any]) -> tuple[list[str], list[NDArray[np.int64]]]:
     """The names in all columns, short ones first, and each cell's position among them or -1."""
-    codes, names = encode(np.concatenate(columns))
-    order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
-    order = order[np.array(list(map(len, names)))[order].argsort(kind="stable")]
-    ends = np.cumsum([len(column) for column in columns[:-1]])
-    return [names[i] for i in order.tolist()], np.split(np.append(order.argsort(), -1)[codes], ends)
+    coded = encode(np.concatenate(columns))
+    names = sorted(sorted(coded.values), key=len)
+    return names, np.split(coded.within(names), np.cumsum(list(map(len, columns[:-1]))))
 
 
 def _graphs(edges: Table, nodes: Table | None) -> tuple[list[str], Any, Any]:
@@ -100,10 +98,8 @@ def _listed_once(nodes: Table, keys: NDArray[np.int64]) -> tuple[Any, Any]:
 
 
 def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -> NDArray[Any]:
-    import pandas as pd
-
-    found = pd.Index(keys).get_indexer(wanted)
-    if (unknown := found < 0).any():
+    found = np.searchsorted(keys[:-1], wanted)
+    if (unknown := keys[found] != wanted).any():
         row = int(unknown.argmax())
         graph = f" of graph {edges.columns['graph'][row]!r}" if "graph" in edges else ""
         edges.fail(
@@ -115,13 +111,7 @@ def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -
 
 
 def _edges(
-    table: Table,
-    source: NDArray[Any],
-    target: NDArray[Any],
-    nodes: int,
-    directed: bool,
-    repeats: Repeats,
-    decimal: Decimal,
+    table: Table, ends: list[Any], nodes: int, directed: bool, repeats: Repeats, decimal: Decimal
 ) -> Edges:
     weight = None
     if "weight" in table and (table.columns["weight"] != "").any():
@@ -129,13 +119,9 @@ def _edges(
         if (weight < 0).any():
             table.fail(int((weight < 0).argmax()), "the weight is negative. Use 0 or more.")
     if weight is not None or repeats == "sum":
-        ends = (
-            (source, target)
-            if directed
-            else (np.minimum(source, target), np.maximum(source, target))
-        )
-        weight = _agreed(table, ends[0] * nodes + ends[1], weight, repeats)
-    edges = distinct_edges(source, target, nodes, weight, directed=directed)
+        one, other = ends if directed else np.sort(ends, 0)
+        weight = _agreed(table, one * nodes + other, weight, repeats)
+    edges = distinct_edges(ends[0], ends[1], nodes, weight, directed=directed)
     if (merged := edges.counts["repeated_edges_merged"]) and repeats == "merge":
         table.note(f"{merged:,} repeated edge(s) count once; dataset.repeated_edges=sum adds them.")
     return edges

@@ -1,28 +1,31 @@
 """Telling what kind of input a path is, and reading its graphs."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from gpcd.data.dataset import GraphDataset, unknown_labels
+from gpcd.data.dataset import GraphDataset
+from gpcd.data.edges import unlabelled
+from gpcd.data.fetch import file_hash
 from gpcd.data.files import conllu
 from gpcd.data.files.annotations import VOTE_COLUMNS
 from gpcd.data.files.edge_tables import Repeats, Structure, read_structure
-from gpcd.data.files.molecules import molecule_graphs
 from gpcd.data.files.node_features import Schema, describe, feature_matrix, infer_schema
 from gpcd.data.files.numbers import Decimal
 from gpcd.data.files.tables import Table, column_name, find_table, read_table
 from gpcd.data.reading.categories import natural_order, some
 from gpcd.data.reading.folders import File, list_files
-from gpcd.data.sources.tu import tu_names
-from gpcd.data.text.pipeline import SentenceGraphs
+from gpcd.data.sources.tu import tu_files, used_parts
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
 
 Kind = Literal["edges", "table", "tu", "conllu"]
+TABLES = ("nodes", "labels", "truth", "splits")
+# The options that new graphs must share with the training data.
+STORED_OPTIONS = ("directed", "repeated_edges", "decimal")
 
 
 @dataclass(frozen=True)
@@ -41,32 +44,43 @@ class Input:
     """A user's path, with a record of what has been read from it.
 
     Attributes:
-        main: The table of edges, the single table or the CoNLL-U file; None for TU.
+        main: The table of edges, the single table, the CoNLL-U file or the TU folder.
         files: The files among which other tables are looked for.
     """
 
     path: Path
     kind: Kind
-    main: File | None
+    main: File
     files: list[File]
     options: Options
-    notes: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     used: list[File] = field(default_factory=list)
     columns: set[str] = field(default_factory=set)
 
     def read(self, file: File, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
-        table = read_table(file, needed, optional, list(map(column_name, self.options.ignore)))
-        self.notes.append(table.notes)
+        ignore = list(map(column_name, self.options.ignore))
+        table = read_table(file, needed, optional, ignore, self.notes)
         self.used.append(file)
-        self.columns |= {*table.columns, *table.ignored}
-        return table
+        self.columns |= set(table.columns)
+        return table.without(ignore)
 
     def beside(self, stem: str, needed: Sequence[str], *optional: str) -> Table | None:
         file = find_table(self.files, stem)
         return None if file is None or file == self.main else self.read(file, needed, optional)
 
-    def all_notes(self) -> list[str]:
-        return [note for notes in self.notes for note in notes]
+    def to_read(self, tables: Sequence[str]) -> list[File]:
+        """The files that training reads, given the `tables` that its task knows."""
+        beside = {
+            t: find_table(self.files, t) for t in tables if t != "nodes" or self.kind == "edges"
+        }
+        if self.kind == "table" and beside["labels"] and has_votes(read_single_table(self)[0]):
+            del beside["labels"]
+        graphs = used_parts(self.path) if self.kind == "tu" else [self.main]
+        return [*graphs, *filter(None, beside.values())]
+
+    def hash_of_read(self, start: str = "") -> str:
+        hashes = map(file_hash, dict.fromkeys(file.path for file in self.used))
+        return hashlib.sha256("".join([start, *hashes]).encode()).hexdigest()
 
     def check_options(self) -> None:
         """Refuse the name of a column that no table has had."""
@@ -84,20 +98,18 @@ def open_input(path: str | Path, options: Options) -> Input:
     if not path.exists():
         raise UserError(f"There is no file or folder {path.absolute()}. Check the path.")
     if path.is_file() and path.suffix.lower() != ".zip":
-        main, files = File(path), list_files(path.parent)
-        if main.suffix in conllu.SUFFIXES:
-            return Input(path, "conllu", main, files, options)
-        return Input(
-            path, "edges" if find_table([main], "edges") else "table", main, files, options
-        )
+        main = File(path)
+        kind: Kind = "edges" if find_table([main], "edges") else "table"
+        kind = "conllu" if main.suffix in conllu.SUFFIXES else kind
+        return Input(path, kind, main, list_files(path.parent), options)
     files = list_files(path)
     if edges := find_table(files, "edges"):
         return Input(path, "edges", edges, files, options)
     trees = [file for file in files if file.suffix in conllu.SUFFIXES]
     if len(trees) == 1:
         return Input(path, "conllu", trees[0], files, options)
-    if tu_names(files) or any(path.glob("*/*_graph_indicator.txt")):
-        return Input(path, "tu", None, files, options)
+    if tu_files(path):
+        return Input(path, "tu", File(path), files, options)
     raise UserError(
         f"{path} holds no edges.csv, no TU data set and no single CoNLL-U file "
         f"(it has {some([file.name for file in files]) or 'no files'}). "
@@ -105,20 +117,8 @@ def open_input(path: str | Path, options: Options) -> Input:
     )
 
 
-def unlabelled(
-    graphs: PackedGraphs, ids: list[str], names: list[str], reader: dict[str, Any], **source: Any
-) -> GraphDataset:
-    y = unknown_labels(len(graphs))
-    return GraphDataset(graphs, [], y, ids=ids, node_names=names, reader=reader, source=source)
-
-
-def from_sentences(built: SentenceGraphs, ids: list[str]) -> GraphDataset:
-    return unlabelled(built.graphs, ids, built.tokens, built.reader, **built.source)
-
-
-def from_molecules(table: Table, ids: list[str], schema: Schema | None = None) -> GraphDataset:
-    graphs, atoms, reader = molecule_graphs(table, schema)
-    return unlabelled(graphs, ids, atoms, reader)
+def has_votes(table: Table) -> bool:
+    return "label" in table or "candidates" in table
 
 
 def read_edge_tables(
@@ -128,7 +128,6 @@ def read_edge_tables(
 
     `keys` is `["graph"]`, or empty if all nodes belong to one graph.
     """
-    assert given.main is not None
     options, used = given.options, [*keys, "source", "target"]
     edges = given.read(given.main, used, ["weight"])
     edges.note_unused(*used, "weight")
@@ -137,36 +136,26 @@ def read_edge_tables(
     structure = read_structure(
         edges, nodes, options.directed, options.repeated_edges, options.decimal
     )
-    if nodes is None:
-        features = replace(edges, file=File(given.path / "nodes.csv"), columns={})
-    else:
-        features = nodes.without([*keys, "node"])
+    none = Table(File(given.path / "nodes.csv"), {}, structure.node_rows)
+    features = none if nodes is None else nodes.without([*keys, "node"])
     categorical = list(map(column_name, options.categorical))
     schema = infer_schema(features, categorical) if choose is None else choose(features)
-    if nodes is None:
-        return structure, np.empty((len(structure.node_names), 0), np.float32), schema
     return structure, feature_matrix(features, schema, options.decimal)[structure.node_rows], schema
 
 
 def from_edge_tables(given: Input, choose: Callable[[Table], Schema] | None = None) -> GraphDataset:
     structure, x, schema = read_edge_tables(given, ["graph"], choose)
-    reader = {"kind": "edges", "columns": describe(schema), **stored_options(given.options)}
+    stored = {key: getattr(given.options, key) for key in STORED_OPTIONS}
+    reader = {"kind": "edges", "columns": describe(schema), **stored}
     graphs = structure.edges.pack(x, structure.sizes)
-    return unlabelled(graphs, structure.ids, structure.node_names, reader, **structure.edges.counts)
+    return unlabelled(graphs, structure.node_names, reader, structure.edges.counts, structure.ids)
 
 
-def stored_options(options: Options | Mapping[str, Any]) -> dict[str, Any]:
-    """The options that new graphs must share with the training data."""
-    values = options if isinstance(options, Mapping) else vars(options)
-    return {key: values[key] for key in ("directed", "repeated_edges", "decimal") if key in values}
-
-
-def read_single_table(given: Input, content: str) -> tuple[Table, Table, list[str]]:
+def read_single_table(given: Input, content: str = "smiles|text") -> tuple[Table, Table, list[str]]:
     """A table of `content` with a `graph` column, the first row of each graph, and their ids.
 
     Without an id column, graphs are numbered from 1. With one, a graph may have several rows.
     """
-    assert given.main is not None
     table = given.read(given.main, [content], ["graph", *VOTE_COLUMNS, "truth", "split"])
     if len(table) == 0:
         raise UserError(f"{table.file} has no rows below its header.")
@@ -190,12 +179,3 @@ def read_single_table(given: Input, content: str) -> tuple[Table, Table, list[st
             f"{table.numbers[first[graph[row]]]}. Give each its own id.",
         )
     return table.without(columns), table.only(first), ids
-
-
-def read_trees(given: Input) -> tuple[list[str], list[list[str]], list[list[int]]]:
-    """The ids, words and heads of a CoNLL-U file's sentences."""
-    assert given.main is not None
-    trees = conllu.read_conllu(given.main)
-    given.used.append(given.main)
-    ids = natural_order(trees)
-    return ids, [trees[name].words for name in ids], [trees[name].heads for name in ids]

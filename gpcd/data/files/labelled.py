@@ -1,17 +1,16 @@
 """A user's own graphs, with their labels: `dataset=files`."""
 
-import hashlib
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from gpcd.data.dataset import UNKNOWN, GraphDataset
-from gpcd.data.fetch import file_hash
 from gpcd.data.files import inputs
 from gpcd.data.files.annotations import VOTE_COLUMNS, Annotations
+from gpcd.data.files.conllu import read_conllu
 from gpcd.data.files.edge_tables import Repeats
 from gpcd.data.files.inputs import Input, Options
+from gpcd.data.files.molecules import molecule_graphs
 from gpcd.data.files.numbers import Decimal
 from gpcd.data.files.tables import Table
 from gpcd.data.sources.tu import load_tu
@@ -50,57 +49,41 @@ def load_files(
     """
     options = Options(directed, repeated_edges, decimal, categorical or (), ignore or ())
     given = inputs.open_input(path, options)
-    annotations, build, table = _start(given, parser, embedder)
-    annotations.classes = classes
+    table, data, truth = None, None, {}
+    # Embedding takes long, so `build` waits until the labels have been checked.
+    if given.kind == "table":
+        table, rows, ids = inputs.read_single_table(given)
+        build = partial(molecule_graphs, rows)
+        if "text" in rows:
+            build = partial(
+                sentence_graphs, "files", rows.columns["text"].tolist(), parser, embedder
+            )
+    elif given.kind == "conllu":
+        ids, words, heads = read_conllu(given.main)
+        given.used.append(given.main)
+        build = partial(parsed_graphs, words, heads, embedder)
+    else:
+        data = (
+            load_tu(None, path, directed) if given.kind == "tu" else inputs.from_edge_tables(given)
+        )
+        ids = data.graph_ids
+        truth = {g: data.class_names[y] for g, y in enumerate(data.y.tolist()) if y != UNKNOWN}
+    annotations = Annotations(ids, classes=classes, truth=truth)
     _annotate(annotations, given, table)
     given.check_options()
-    labels = annotations.tensors(given.path)
-    data = build()
-    source = {
-        **data.source,
+    labels, data = annotations.tensors(given.path), data or build()
+    source = data.source | {
         "kind": "files",
         "format": given.kind,
-        "sha256": hash_of_read(given, data.source.get("sha256", "")),
-        "notes": data.source.get("notes", []) + given.all_notes(),
+        "sha256": given.hash_of_read(data.source.get("sha256", "")),
+        "notes": data.source.get("notes", []) + given.notes,
     }
-    return replace(data, **labels, source=source)
-
-
-def _start(
-    given: Input, parser: str, embedder: str
-) -> tuple[Annotations, Callable[[], GraphDataset], Table | None]:
-    """Empty annotations, a function that builds the graphs, and the single table, if it is one.
-
-    Embedding takes long, so it waits until the labels have been checked.
-    """
-    if given.kind == "table":
-        table, rows, ids = inputs.read_single_table(given, "smiles|text")
-
-        def build() -> GraphDataset:
-            if "smiles" in rows:
-                return inputs.from_molecules(rows, ids)
-            texts = rows.columns["text"].tolist()
-            return inputs.from_sentences(sentence_graphs("files", texts, parser, embedder), ids)
-
-        return Annotations(ids), build, table
-    if given.kind == "conllu":
-        ids, words, heads = inputs.read_trees(given)
-        return (
-            Annotations(ids),
-            lambda: inputs.from_sentences(parsed_graphs("files", words, heads, embedder), ids),
-            None,
-        )
-    if given.kind == "tu":
-        data = load_tu(path=given.path, directed=given.options.directed)
-    else:
-        data = inputs.from_edge_tables(given)
-    truth = {g: data.class_names[y] for g, y in enumerate(data.y.tolist()) if y != UNKNOWN}
-    return Annotations(data.graph_ids, truth=truth), lambda: data, None
+    return replace(data, **labels, ids=ids, source=source)
 
 
 def _annotate(annotations: Annotations, given: Input, table: Table | None) -> None:
     """Labels come from the single table itself if it has them, else from the files beside it."""
-    own_votes = table is not None and ("label" in table or "candidates" in table)
+    own_votes = table is not None and inputs.has_votes(table)
     votes = table if own_votes else given.beside("labels", ["graph"], *VOTE_COLUMNS)
     if votes is None and table is not None and set(table.columns) - {"graph", "truth", "split"}:
         votes = table
@@ -122,9 +105,3 @@ def _annotate(annotations: Annotations, given: Input, table: Table | None) -> No
             + ("a candidates column, with a|b in a cell, or " if table is not None else "")
             + "a labels.csv with the columns graph,label and a row for each vote."
         )
-
-
-def hash_of_read(given: Input, *others: Any) -> str:
-    """A hash of everything that was read."""
-    hashes = map(file_hash, dict.fromkeys(file.path for file in given.used))
-    return hashlib.sha256("".join([*others, *hashes]).encode()).hexdigest()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpcd.data.edges import distinct_edges
+from gpcd.data.dataset import GraphDataset
+from gpcd.data.edges import distinct_edges, unlabelled
 from gpcd.data.files.node_features import Schema, describe, feature_matrix, infer_schema
 from gpcd.data.files.tables import Table
 from gpcd.errors import import_extra
-from gpcd.graphs import PackedGraphs
 
 _PROPERTIES: dict[str, Callable[[Any], object]] = {
     "element": lambda atom: atom.GetSymbol(),
@@ -23,10 +23,8 @@ _PROPERTIES: dict[str, Callable[[Any], object]] = {
 }
 
 
-def molecule_graphs(
-    table: Table, schema: Schema | None = None
-) -> tuple[PackedGraphs, list[str], dict[str, Any]]:
-    """A graph for each row's `smiles`, the atoms' symbols, and the `reader`.
+def molecule_graphs(table: Table, schema: Schema | None = None) -> GraphDataset:
+    """A graph for each row's `smiles`, with the atoms' symbols as names.
 
     Nodes are the atoms other than hydrogens, with their properties one-hot. Edges are bonds,
     without their order, which the atoms' hydrogens and hybridisation mostly imply.
@@ -48,7 +46,9 @@ def molecule_graphs(
     source, target = np.array(bonds, np.int64).reshape(-1, 2).T
     edges = distinct_edges(source, target, first)
     graphs = edges.pack(feature_matrix(atoms, schema), np.array(sizes))
-    return graphs, values["element"], {"kind": "smiles", "columns": describe(schema)}
+    return unlabelled(
+        graphs, values["element"], {"kind": "smiles", "columns": describe(schema)}, {}
+    )
 
 
 def _parse(table: Table, row: int, smiles: str) -> Any:

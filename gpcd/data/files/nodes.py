@@ -8,7 +8,6 @@ import torch
 from gpcd.data.files.annotations import Annotations
 from gpcd.data.files.edge_tables import Repeats
 from gpcd.data.files.inputs import Options, open_input, read_edge_tables
-from gpcd.data.files.labelled import hash_of_read
 from gpcd.data.files.numbers import Decimal
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
@@ -44,7 +43,7 @@ def load_node_files(
     table.note_unused("node", "label", "split")
     given.check_options()
     labels, edges = annotations.tensors(table.file), structure.edges
-    for note in (notes := given.all_notes()):
+    for note in (notes := given.notes):
         warnings.warn(note, stacklevel=2)
     return NodeDataset(
         torch.from_numpy(x),
@@ -54,5 +53,5 @@ def load_node_files(
         None if edges.weight is None else torch.from_numpy(edges.weight),
         labels["splits"],
         structure.node_names,
-        {"kind": "files", "sha256": hash_of_read(given), **edges.counts, "notes": notes},
+        {"kind": "files", "sha256": given.hash_of_read(), **edges.counts, "notes": notes},
     )

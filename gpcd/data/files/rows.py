@@ -2,12 +2,11 @@
 
 import csv
 import datetime
-import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from gpcd.data.reading.folders import File, list_files
@@ -15,7 +14,7 @@ from gpcd.data.reading.limits import MAX_CELLS
 from gpcd.errors import UserError, import_extra
 
 TITLE_ROWS = 50
-_DELIMITERS = ",;\t|"
+_DELIMITERS = ",;|\t"
 
 # How much a row looks like the header that is wanted. 0 says that it is not.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -31,97 +30,72 @@ class Rows(NamedTuple):
     first_number: int | None = None
 
 
-class UnquotedTabs(Exception):
-    """A tab-separated file takes quotation marks as plain characters; read it again so."""
-
-
 @contextmanager
-def open_rows(file: File, score: HeaderScore, *, quoted: bool = True) -> Iterator[Rows]:
+def open_rows(file: File, score: HeaderScore) -> Iterator[Rows]:
     """The format is told from the content, not from the name."""
-    start = file.head(8)
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
+    start = file.read(4)
+    if start == b"\xd0\xcf\x11\xe0":
         raise UserError(f"{file} is an old or encrypted Excel file. Save it as xlsx or CSV.")
-    if start.startswith(b"PK\x03\x04"):
-        with _library_errors(file, "an xlsx workbook"), _workbook(file, score) as rows:
-            yield rows
-    elif start.startswith(b"PAR1"):
+    if start == b"PK\x03\x04":
+        with _library_errors(file, "an xlsx workbook"), file.open() as stream:
+            yield _workbook(file, stream, score)
+    elif start == b"PAR1":
         with _library_errors(file, "Parquet"), file.open() as stream:
             yield _parquet(file, stream, score)
     else:
-        encoding = file.encoding()
-        with file.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
-            try:
-                yield _delimited(file, text, score, quoted)
-            except UnicodeError as error:
-                raise UserError(
-                    f"{file} is not text in UTF-8, UTF-16 or Windows-1252 ({error}). "
-                    "Save it as UTF-8."
-                ) from error
+        yield _delimited(file, score)
 
 
-def _best_row(rows: Sequence[Sequence[str]], score: HeaderScore) -> tuple[int, int]:
-    """The highest score, and the position of the first row that has it."""
-    scores = [score(row) for row in rows] or [0]
-    return max(scores), scores.index(max(scores))
+def _at_header(rows: Iterator[list[str]], score: HeaderScore) -> Rows:
+    top = list(islice(rows, TITLE_ROWS))
+    if not score(header := max(top, key=score, default=[])):
+        return Rows(top, [], rows)
+    position = top.index(header)
+    return Rows(top[:position], header, chain(top[position + 1 :], rows))
 
 
-def _delimited(file: File, text: io.TextIOWrapper, score: HeaderScore, quoted: bool) -> Rows:
-    def reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
-        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        return csv.reader(
-            lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
-        )
+def _delimited(file: File, score: HeaderScore) -> Rows:
+    text = file.text()
 
-    def top_rows(delimiter: str) -> list[list[str]]:
-        rows = []
+    def rows(delimiter: str, quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[list[str]]:
+        """Titles may quote as they like. From the header on, a stray mark is an error."""
+        text.seek(0)
+        dialect = {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": True}
+        number = 0
         try:
-            for row in reader(head, delimiter, False):
-                rows.append(row)
-        except csv.Error:  # the full reading names the row
-            pass
-        return rows
-
-    head = list(islice(text, TITLE_ROWS))
-    tops = {delimiter: top_rows(delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(tops, key=lambda delimiter: _best_row(tops[delimiter], score)[0])
-    found, position = _best_row(tops[delimiter], score)
-    if not found:
-        return Rows(tops[delimiter], [], iter([]))
-    header = tops[delimiter][position]
-    if len(header) == 1:  # one column of sentences, say, whose commas separate nothing
-        delimiter = "\t"
-    text.seek(0)
-    above = list(islice(reader(text, delimiter, False), position + 1))[:-1]
-
-    def body() -> Iterator[list[str]]:
-        rows, count = reader(text, delimiter, True), 0
-        try:
-            for row in rows:
-                # Cells that span lines and hold tabs are rows that a stray mark swallowed.
-                count += 1
-                if (
-                    rows.line_num > count
-                    and delimiter == "\t"
-                    and any("\t" in cell and "\n" in cell for cell in row)
-                ):
-                    raise UnquotedTabs
+            titles = csv.reader(islice(text, top.index(header)), **dialect)
+            for row in chain(titles, csv.reader(text, strict=True, **dialect)):
+                number += 1
                 yield row
         except csv.Error as error:
-            if delimiter == "\t" and quoted:
-                raise UnquotedTabs from error
             raise UserError(
-                f"{file}, row {position + count + 2}: {error}. Check its quotation marks: a cell "
-                'that starts with " must end with it, and double any " inside.'
+                f"{file}, row {number + 1}: {error}. Check its quotation marks: a cell that starts "
+                'with " must end with it, and double any " inside.'
             ) from error
 
-    return Rows(above, header, body(), delimiter)
+    top = list(islice(text, TITLE_ROWS)) or [""]
+    header = max(top, key=lambda line: score(re.split(f'[{_DELIMITERS}"]', line)))
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: -score(header.split(mark)))
+    # The tab serves a single column, whose commas separate nothing.
+    delimiter = sniffer.sniff(header.strip("\r\n")[:1000] + "\t", _DELIMITERS).delimiter
+    plain = delimiter == "\t" and _has_stray_marks(rows(delimiter))
+    body = rows(delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
+    return _at_header(body, score)._replace(delimiter=delimiter)
+
+
+def _has_stray_marks(rows: Iterable[list[str]]) -> bool:
+    """Whether quotation marks in a tab-separated file are unpaired, or swallow whole rows."""
+    try:
+        return any("\t" in cell and "\n" in cell for row in rows for cell in row)
+    except UserError:
+        return True
 
 
 @contextmanager
 def _library_errors(file: File, kind: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we skip
+        with warnings.catch_warnings(action="ignore"):  # about styles, which we skip
             yield
     except (UserError, MemoryError):
         raise
@@ -129,27 +103,18 @@ def _library_errors(file: File, kind: str) -> Iterator[None]:
         raise UserError(f"Cannot read {file} as {kind}: {error}. Save it again.") from error
 
 
-@contextmanager
-def _workbook(file: File, score: HeaderScore) -> Iterator[Rows]:
+def _workbook(file: File, stream: Any, score: HeaderScore) -> Rows:
     openpyxl = import_extra("openpyxl", "tables")
     if file.member is not None:
         raise UserError(f"{file} is a workbook within an archive. Unpack the archive first.")
     list_files(file.path)  # a workbook is a zip archive, and this checks its unpacked size
-    with file.open() as stream:
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        found, first = {}, None
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()
-            rows = ([_excel_text(cell) for cell in row] for row in sheet.iter_rows())
-            top = list(islice(rows, TITLE_ROWS))
-            first = first or top
-            best, position = _best_row(top, score)
-            if best:
-                body = (row for part in (top[position + 1 :], rows) for row in part)
-                found[sheet.title] = Rows(top[:position], top[position], body)
-        if len(found) > 1:
-            raise UserError(f"{file} has a table on each of the sheets {list(found)}. Keep one.")
-        yield next(iter(found.values()), Rows(first or [], [], iter([])))
+    sheets = {}
+    for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()
+        sheets[sheet.title] = _at_header((list(map(_excel_text, row)) for row in sheet), score)
+    if len(found := [title for title, rows in sheets.items() if rows.header]) > 1:
+        raise UserError(f"{file} has a table on each of the sheets {found}. Keep one.")
+    return max(sheets.values(), key=lambda rows: (bool(rows.header), bool(rows.above)))
 
 
 def _excel_text(cell: Any) -> str:
@@ -164,27 +129,22 @@ def _parquet(file: File, stream: Any, score: HeaderScore) -> Rows:
     header = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level")]
     if (cells := parquet.metadata.num_rows * len(header)) > MAX_CELLS:
         raise UserError(f"{file} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
-    if not score(header):
-        return Rows([header], [], iter([]))
     body = (
         list(map(_text, row))
         for batch in parquet.iter_batches(max(1, 100_000 // len(header)), columns=header)
         for row in zip(*batch.to_pydict().values(), strict=True)
     )
-    return Rows([], header, body, first_number=1)
+    return _at_header(chain([header], body), score)._replace(first_number=1)
 
 
 def _text(value: object) -> str:
     """A typed cell as a CSV file would have it."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        if value.is_integer() and abs(value) < 2**53:
-            return str(int(value))
-    elif isinstance(value, list):
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    if isinstance(value, list):
         return "|".join(map(_text, value))
-    elif isinstance(value, bytes):
+    if isinstance(value, bytes):
         return value.decode()
-    elif isinstance(value, datetime.datetime):
+    if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return str(value)
+    return "" if value is None else str(value)

@@ -5,14 +5,13 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpcd.data.files.names import INVISIBLE, Coded, encode
-from gpcd.data.files.rows import TITLE_ROWS, Rows, UnquotedTabs, open_rows
+from gpcd.data.files.rows import TITLE_ROWS, Rows, open_rows
 from gpcd.data.reading.categories import some
 from gpcd.data.reading.folders import File
 from gpcd.data.reading.limits import MAX_COLUMNS
@@ -42,15 +41,13 @@ class Table:
         columns: Stripped cells, by the column's name in lower case with `_` for spaces.
         numbers: Each row's number, as a spreadsheet shows it.
         notes: Sentences on what was skipped or assumed. Callers add their own.
-        ignored: The columns that the user asked to leave out.
     """
 
     file: File
     columns: dict[str, NDArray[Any]]
     numbers: NDArray[np.int64]
-    delimiter: str
+    delimiter: str = ""
     notes: list[str] = field(default_factory=list)
-    ignored: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -100,16 +97,14 @@ def column_name(header: str) -> str:
 def _names(header: Sequence[str], known: Collection[str], ignore: Collection[str]) -> list[str]:
     names = [column_name(cell) for cell in header]
     for name in known:
-        other = next(
-            (n for n in _OTHER_NAMES.get(name, ()) if n in names and n not in ignore), None
-        )
-        if other is not None and name not in names:
-            names[names.index(other)] = name
+        for other in _OTHER_NAMES.get(name, ()):
+            if name not in names and other in names and other not in ignore:
+                names[names.index(other)] = name
     return names
 
 
 def read_table(
-    file: File, needed: Sequence[str], optional: Sequence[str] = (), ignore: Collection[str] = ()
+    file: File, needed: Sequence[str], optional: Sequence[str], ignore: list[str], notes: list[str]
 ) -> Table:
     """Read a table whose header has the `needed` columns. `"a|b"` is satisfied by either."""
     choices = [name.split("|") for name in needed]
@@ -119,33 +114,21 @@ def read_table(
         names = set(_names(row, known, ignore))
         return len(names & set(known)) if all(names & set(c) for c in choices) else 0
 
-    def read(quoted: bool) -> Table:
-        with open_rows(file, score, quoted=quoted) as rows:
-            if not rows.header:
-                _no_header(file, rows.above, needed)
-            return _table(file, rows, _names(rows.header, known, ignore))
-
-    try:
-        table = read(True)
-    except UnquotedTabs:
-        table = read(False)
-    ignored = tuple(name for name in table.columns if name in ignore)
-    table = replace(table.without(ignored), ignored=ignored)
-    if lost := [choice[0] for choice in choices if not any(name in table for name in choice)]:
+    with open_rows(file, score) as rows:
+        if not rows.header:
+            first = next((row for row in rows.above if any(row)), None)
+            raise UserError(
+                f"{file} needs a header with {', '.join(needed).replace('|', ' or ')} in its first "
+                f"{TITLE_ROWS} rows, separated by commas, semicolons or tabs. "
+                + (f"It starts with {some(first, 8)}." if first else "It is empty.")
+            )
+        table = _table(file, rows, _names(rows.header, known, ignore), notes)
+    if lost := [c[0] for c in choices if set(c) & set(table.columns) <= set(ignore)]:
         raise UserError(f"{file} needs its column {lost[0]}. Take that out of dataset.ignore.")
     return table
 
 
-def _no_header(file: File, top: list[list[str]], needed: Sequence[str]) -> NoReturn:
-    first = next((row for row in top if any(row)), None)
-    raise UserError(
-        f"{file} needs a header with {', '.join(needed).replace('|', ' or ')} in its first "
-        f"{TITLE_ROWS} rows, separated by commas, semicolons or tabs. "
-        + (f"It starts with {some(first, 8)}." if first else "It is empty.")
-    )
-
-
-def _table(file: File, rows: Rows, names: list[str]) -> Table:
+def _table(file: File, rows: Rows, names: list[str], notes: list[str]) -> Table:
     names = [name or f"unnamed: {position}" for position, name in enumerate(names)]
     if len(names) > MAX_COLUMNS:
         raise UserError(f"{file} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
@@ -153,43 +136,29 @@ def _table(file: File, rows: Rows, names: list[str]) -> Table:
         twice = next(name for name in names if names.count(name) > 1)
         raise UserError(f"{file} has two columns named {twice!r}. Rename or delete one.")
     first = rows.first_number or len(rows.above) + 2
-    pieces: list[list[NDArray[Any]]] = [[np.empty(0, _TEXT)] for _ in names]
-    numbers, repeats = [np.empty(0, np.int64)], 0
-    header = np.array([cell.strip() for cell in rows.header], _TEXT)
-    for cells in _chunks(file, rows.body, len(names), first):
-        is_header = (cells == header).all(1) & (len(names) > 1)
-        kept = np.flatnonzero((cells != "").any(1) & ~is_header)
-        for piece, column in zip(pieces, cells.T, strict=True):
-            piece.append(column.copy() if len(kept) == len(cells) else column[kept])
-        numbers.append(kept + first)
-        first, repeats = first + len(cells), repeats + int(is_header.sum())
-    columns = {name: np.concatenate(pieces.pop(0)) for name in names}
-    table = Table(file, columns, np.concatenate(numbers), rows.delimiter)
+    cells = np.concatenate([*_chunks(file, rows.body, len(names), first)]).reshape(-1, len(names))
+    repeats = (cells == [cell.strip() for cell in rows.header]).all(1) & (len(names) > 1)
+    kept = np.flatnonzero((cells != "").any(1) & ~repeats)
+    columns = {name: column[kept] for name, column in zip(names, cells.T, strict=True)}
+    table = Table(file, columns, kept + first, rows.delimiter, notes)
     if titles := sum(any(row) for row in rows.above):
         table.note(f"skipped {titles} row(s) above the header.")
-    if repeats:
-        table.note(f"skipped {repeats} row(s) that repeat the header.")
+    if repeats.any():
+        table.note(f"skipped {repeats.sum()} row(s) that repeat the header.")
     return _without_unnamed(table)
 
 
 def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
-    """Arrays `[rows, width]`. Compact text keeps large tables in far less memory than objects."""
-    while True:
-        # One flat list: keeping a list for each row would keep the garbage collector busy.
-        cells: list[str] = []
-        for row in islice(body, max(500, _CELLS_PER_CHUNK // width)):
-            cells += (
-                row if len(row) == width else _fit(row, width, file, first + len(cells) // width)
-            )
-        if not cells:
-            return
-        if cells[-width] == "\x1a":  # the end-of-file mark of old Windows programs
-            cells[-width] = ""
-        if "\0" in "".join(cells):
-            number = first + next(i for i, cell in enumerate(cells) if "\0" in cell) // width
+    """All cells, in flat arrays. Compact text takes far less memory than objects."""
+    cells: list[str] = []
+    for number, row in enumerate(body, first):
+        if "\0" in "".join(row):
             raise UserError(f"{file}, row {number}: it holds a NUL byte. Save it as UTF-8.")
-        yield np.array(list(map(str.strip, cells)), _TEXT).reshape(-1, width)
-        first += len(cells) // width
+        cells += map(str.strip, row if len(row) == width else _fit(row, width, file, number))
+        if len(cells) > _CELLS_PER_CHUNK:
+            yield np.array(cells, _TEXT)
+            cells = []
+    yield np.array(cells, _TEXT)
 
 
 def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
@@ -205,14 +174,12 @@ def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
 def _without_unnamed(table: Table) -> Table:
     """Drop nameless columns that are empty, or that number the rows as pandas and R do."""
     unnamed = [name for name in table.columns if re.fullmatch(r"unnamed:[ _]\d+", name)]
-    for name in unnamed:
-        cells = table.columns[name]
-        if not (filled := cells != "").any():
-            continue
-        if name != next(iter(table.columns)) or not np.strings.isdigit(cells).all():
-            row, position = int(filled.argmax()), list(table.columns).index(name) + 1
-            table.fail(row, f"column {position} holds {cells[row]!r} but has no name. Name it.")
-        table.note("its nameless first column is taken to number the rows, and is not used.")
+    for position, (name, cells) in enumerate(table.columns.items(), 1):
+        if name in unnamed and (filled := cells != "").any():
+            if position > 1 or not np.strings.isdigit(cells).all():
+                row = int(filled.argmax())
+                table.fail(row, f"column {position} holds {cells[row]!r} but has no name. Name it.")
+            table.note("its nameless first column is taken to number the rows, and is not used.")
     return table.without(unnamed)
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from gpcd.data.dataset import GraphDataset
 from gpcd.data.files import inputs
+from gpcd.data.files.conllu import read_conllu
 from gpcd.data.files.inputs import Input, Options
+from gpcd.data.files.molecules import molecule_graphs
 from gpcd.data.files.node_features import Schema, schema_of
 from gpcd.data.files.tables import Table
 from gpcd.data.reading.categories import some
@@ -38,7 +40,8 @@ def read_new_graphs(path: str | Path, reader: Mapping[str, Any]) -> GraphDataset
             f"The model does not say how to read files (its reader is {kind!r}). If it was "
             "trained from Python, predict from Python; otherwise upgrade gpcd."
         )
-    given = inputs.open_input(path, Options(**inputs.stored_options(reader)))
+    stored = {key: reader[key] for key in inputs.STORED_OPTIONS if key in reader}
+    given = inputs.open_input(path, Options(**stored))
     kinds, in_words = _ACCEPTED[kind]
     if given.kind not in kinds:
         raise UserError(f"The model takes {in_words}, and {given.path} is not that.")
@@ -48,10 +51,10 @@ def read_new_graphs(path: str | Path, reader: Mapping[str, Any]) -> GraphDataset
         data = read_tu(find_parts(given.path)[1], directed=reader["directed"], reader=reader)
     elif kind == "smiles":
         _, rows, ids = inputs.read_single_table(given, "smiles")
-        data = inputs.from_molecules(rows, ids, schema_of(reader))
+        data = replace(molecule_graphs(rows, schema_of(reader)), ids=ids)
     else:
         data = _sentences(given, reader)
-    notes = data.source.get("notes", []) + given.all_notes()
+    notes = data.source.get("notes", []) + given.notes
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return replace(data, reader=dict(reader), source={**data.source, "notes": notes})
@@ -60,8 +63,7 @@ def read_new_graphs(path: str | Path, reader: Mapping[str, Any]) -> GraphDataset
 def _columns(table: Table, reader: Mapping[str, Any]) -> Schema:
     """Columns by their names in training or, where they had none, in the order of the table."""
     if reader["kind"] == "edges":
-        wanted = schema_of(reader)
-        width = len(wanted)
+        width = len(wanted := schema_of(reader))
     else:
         labels = reader.get("node_labels", [])
         numbers = reader["width"] if reader["kind"] == "numeric" else reader["attributes"]
@@ -85,8 +87,8 @@ def _columns(table: Table, reader: Mapping[str, Any]) -> Schema:
 
 def _sentences(given: Input, reader: Mapping[str, Any]) -> GraphDataset:
     if given.kind == "conllu":
-        ids, words, heads = inputs.read_trees(given)
-        built = parsed_graphs("files", words, heads, reader["embedder"])
+        ids, words, heads = read_conllu(given.main)
+        built = parsed_graphs(words, heads, reader["embedder"])
     elif reader["parser"] is None:
         raise UserError("The model was trained on CoNLL-U trees. Give a CoNLL-U file.")
     else:
@@ -100,4 +102,4 @@ def _sentences(given: Input, reader: Mapping[str, Any]) -> GraphDataset:
             f"The text encoder {reader['embedder']} gives {built.reader['width']} features, but "
             f"gave {reader['width']} in training. Put the original back in its place."
         )
-    return inputs.from_sentences(built, ids)
+    return replace(built, ids=ids)

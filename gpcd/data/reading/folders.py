@@ -1,25 +1,23 @@
 """The files of a folder or a zip archive, read alike. Nothing is unpacked to disk."""
 
-import codecs
+import io
 import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import IO
+
+import charset_normalizer
 
 from gpcd.data.reading.limits import check_unpacked
 from gpcd.errors import UserError
 
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# RuntimeError is how zipfile reports a password or an unknown compression.
+_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,11 @@ class File:
 
     @property
     def name(self) -> str:
-        if self.member is None:
-            return self.path.name
-        return PurePosixPath(self.member.replace("\\", "/")).name
+        return PureWindowsPath(self.member).name if self.member else self.path.name
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.name).suffix.lower()
+        return Path(self.name).suffix.lower()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -51,32 +47,24 @@ class File:
             else:
                 with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
                     yield member
-        # RuntimeError is how zipfile reports a password or an unknown compression.
-        except (*_UNREADABLE, RuntimeError) as error:
+        except _UNREADABLE as error:
             raise UserError(f"Cannot read {self}: {error}") from error
 
-    def head(self, size: int) -> bytes:
+    def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
             return stream.read(size)
 
-    def encoding(self) -> str:
-        """UTF-16 or UTF-32 if the file starts so; else UTF-8 if it is valid; else Windows-1252."""
-        head = self.head(4096)
-        for mark, name in _MARKS:
-            if head.startswith(mark):
-                return name
-        for name, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-            if high_bytes.count(0) > len(head) / 4:
-                return name
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        with self.open() as stream:
-            try:
-                while block := stream.read(2**22):
-                    decoder.decode(block)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "cp1252"
-        return "utf-8-sig"
+    def text(self) -> io.TextIOWrapper:
+        """The file's text, with its own line endings."""
+        # Ids and SMILES look like noise, hence the threshold. Plausible UTF-8 is never an accident.
+        matches = charset_normalizer.from_bytes(self.read(), threshold=1, cp_isolation=_ENCODINGS)
+        found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+        if found is None:
+            raise UserError(
+                f"{self} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+            )
+        content = str(found).rstrip("\x1a\r\n")  # the end-of-file mark of old Windows programs
+        return io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline="")
 
 
 def list_files(path: Path) -> list[File]:
@@ -89,6 +77,6 @@ def list_files(path: Path) -> list[File]:
                 members = [member for member in archive.infolist() if not member.is_dir()]
             check_unpacked(sum(member.file_size for member in members), path)
             files = [File(path, member.filename) for member in members]
-    except (*_UNREADABLE, NotImplementedError) as error:
+    except _UNREADABLE as error:
         raise UserError(f"Cannot read {path} as a folder or a zip archive: {error}") from error
     return [file for file in files if not file.name.startswith((".", "~$"))]

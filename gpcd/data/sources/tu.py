@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from gpcd.system.storage import read_json, write_json
 
 _URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 _EDGES, _INDICATOR = "A", "graph_indicator"
+_ENDING = f"_{_INDICATOR}.txt"
 _USED = (_EDGES, _INDICATOR, "graph_labels", "node_labels", "node_attributes")
 _UNUSED = ("edge_labels", "edge_attributes", "graph_attributes")
 # Graphs, nodes and classes. The archives are not pinned, so they are checked by these.
@@ -76,22 +77,21 @@ def load_tu(
     folder = prepared(f"tu-{name}", {"content": content, "directed": directed}, build)
     about, y = read_json(folder / "about.json"), load_array(folder / "y.npy")
     about["source"] |= {"name": name, "sha256": content}
-    return GraphDataset(load_graphs(folder), y=y, ids=_ids(len(y)), **about)
+    return GraphDataset(load_graphs(folder), y=y, ids=[str(g + 1) for g in range(len(y))], **about)
 
 
-def tu_names(files: Sequence[File]) -> list[str]:
-    """The name of each TU data set among the files."""
-    ending = f"_{_INDICATOR}.txt"
-    return [file.name[: -len(ending)] for file in files if file.name.lower().endswith(ending)]
+def tu_files(path: Path) -> dict[File, list[File]]:
+    """Each graph indicator with the files beside it, at `path` or else in a folder within."""
+    files = list_files(path)
+    inner = [list_files(file.parent) for file in sorted(path.glob(f"*/*{_ENDING}"))]
+    found = {file: files for file in files if file.name.lower().endswith(_ENDING)}
+    return found or {file: near for near in inner for file in near if file.name.endswith(_ENDING)}
 
 
 def find_parts(path: Path, name: str | None = None) -> tuple[str, Parts]:
     """The data set's name, and its files by the ends of their names."""
-    files = list_files(path)
-    if path.is_dir() and not tu_names(files):  # as an archive unpacks, or as PyG stores it
-        folders = sorted({file.parent for file in path.glob(f"*/*_{_INDICATOR}.txt")})
-        files = [file for folder in folders for file in list_files(folder)]
-    found = [other for other in tu_names(files) if name in (None, other)]
+    sets = [(file.name[: -len(_ENDING)], near) for file, near in tu_files(path).items()]
+    found = [other for other, _ in sets if name in (None, other)]
     if len(found) > 1:
         raise UserError(
             f"{path} holds several TU data sets ({some(found)}). Give the folder of one."
@@ -101,11 +101,15 @@ def find_parts(path: Path, name: str | None = None) -> tuple[str, Parts]:
             f"{path} has no {name or 'NAME'}_{_INDICATOR}.txt, so it is not "
             f"{'that' if name else 'a'} TU data set. Check the path and the name."
         )
-    name, by_name = found[0], {file.name.lower(): file for file in files}
+    name, by_name = found[0], {file.name.lower(): file for file in dict(sets)[found[0]]}
     parts = {part: by_name.get(f"{name}_{part}.txt".lower()) for part in _USED + _UNUSED}
     if parts[_EDGES] is None:
         raise UserError(f"{path} has no {name}_A.txt. Add it; it may be empty.")
     return name, {part: file for part, file in parts.items() if file is not None}
+
+
+def used_parts(path: Path, name: str | None = None) -> list[File]:
+    return [file for part, file in find_parts(path, name)[1].items() if part in _USED]
 
 
 def _check_archive(name: str, path: Path) -> None:
@@ -113,8 +117,7 @@ def _check_archive(name: str, path: Path) -> None:
     if name not in _KNOWN:
         return
     labels = _read_labels(parts["graph_labels"]) if "graph_labels" in parts else []
-    with parts[_INDICATOR].open() as stream:
-        nodes = stream.read().strip().count(b"\n") + 1
+    nodes = len(parts[_INDICATOR].read().split())
     found, known = (len(labels), nodes, len(set(labels))), _KNOWN[name]
     # Public copies of one set differ by a few isolated nodes.
     if found[::2] != known[::2] or abs(nodes - known[1]) > known[1] / 1000:
@@ -144,21 +147,16 @@ def read_tu(
     if len(pairs) == 0:
         notes.append(f"{parts[_EDGES].name}: there is no edge at all.")
     del pairs
-    unused = [parts[part].name for part in _UNUSED if part in parts]
-    if unused:
+    if unused := [parts[part].name for part in _UNUSED if part in parts]:
         notes.append(f"These files are not used: {', '.join(unused)}.")
     return GraphDataset(
         edges.pack(x, sizes),
         class_names,
         y,
-        ids=_ids(len(sizes)),
+        ids=[str(g + 1) for g in range(len(y))],
         reader={"kind": "tu", "directed": directed, **features},
         source={"kind": "tu", **edges.counts, "notes": notes},
     )
-
-
-def _ids(count: int) -> list[str]:
-    return [str(number) for number in range(1, count + 1)]
 
 
 def _read_labels(file: File) -> list[str]:
@@ -209,21 +207,14 @@ def _features(
         return values
 
     attributes, labels = read("node_attributes", False), read("node_labels", True).T
-    if reader is None:
-        vocabularies = [np.unique(column).tolist() for column in labels]
-    else:
-        vocabularies = reader["node_labels"]
-        found, wanted = (
-            (attributes.shape[1], len(labels)),
-            (reader["attributes"], len(vocabularies)),
-        )
-        if found != wanted:
-            raise UserError(
-                f"The nodes in {parts[_INDICATOR]} have {found[0]} attributes and {found[1]} "
-                f"labels each, but the model was trained on {wanted[0]} and {wanted[1]}. "
-                "Give the same node files as for training."
-            )
     start, notes = attributes.shape[1], []
+    vocabularies = reader["node_labels"] if reader else [np.unique(c).tolist() for c in labels]
+    if reader and (start, len(labels)) != (reader["attributes"], len(vocabularies)):
+        raise UserError(
+            f"The nodes in {parts[_INDICATOR]} have {start} attributes and {len(labels)} labels "
+            f"each, but the model was trained on {reader['attributes']} and {len(vocabularies)}. "
+            "Give the same node files as for training."
+        )
     width = start + sum(map(len, vocabularies))
     where = parts.get("node_labels") or parts.get("node_attributes")
     limits.check_features(width, nodes, where, "Node labels are categories, a feature each.")

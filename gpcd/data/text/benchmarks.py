@@ -83,12 +83,7 @@ def _build(name: str, parser: str, embedder: str) -> GraphDataset:
     paths = fetch_with_models(corpus.files, parser, embedder)
     texts, labels, splits = zip(*corpus.read(*paths), strict=True)
     built = sentence_graphs(name, texts, parser, embedder)
-    return GraphDataset(
-        built.graphs,
-        corpus.class_names,
-        torch.tensor(labels),
-        splits=torch.tensor(splits),
-        node_names=built.tokens,
-        reader=built.reader,
-        source={"kind": "corpus", "name": name, **built.source},
+    y, source = torch.tensor(labels), {"kind": "corpus", "name": name, **built.source}
+    return replace(
+        built, class_names=corpus.class_names, y=y, splits=torch.tensor(splits), source=source
     )

@@ -26,12 +26,8 @@ _GRAPH_FILES = ("node_features.pkl", "edge_index.txt", "node_indicator.txt")
 def find_dig(name: str, given: str | Path | None) -> Path | None:
     """The folder with DIG's files: under `given`, else the data folder or a folder mirror."""
     mirror = os.environ.get("GPCD_MIRROR", "")
-    if given is not None:
-        roots = [Path(given).expanduser()]
-    else:
-        roots = [data_root(), data_root() / "raw"]
-        roots += [Path(mirror).expanduser()] if mirror and "://" not in mirror else []
-    for root in roots:
+    roots: list[Any] = [given] if given is not None else [data_root(), data_root() / "raw", mirror]
+    for root in (Path(root).expanduser() for root in roots if root):
         for folder in (root / name / "raw", root / name, root / "raw", root):
             if any((folder / f"{name}_{ending}").is_file() for ending in _GRAPH_FILES):
                 return folder

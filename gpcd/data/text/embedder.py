@@ -1,6 +1,7 @@
 """Contextual word vectors from a BERT-like model."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,14 +70,11 @@ class WordEmbedder:
 
     def batches(self, sentences: Sequence[Sequence[str]]) -> list[list[Window]]:
         """All windows, in batches of one length each, so that no work goes into padding."""
-        batches: list[list[Window]] = []
-        for window in sorted(self._windows(sentences), key=lambda window: len(window.pieces)):
-            length = len(window.pieces)
-            fits = batches and len(batches[-1][0].pieces) == length
-            if fits and (len(batches[-1]) + 1) * length <= _PIECES_PER_BATCH:
-                batches[-1].append(window)
-            else:
-                batches.append([window])
+        batches = []
+        windows = sorted(self._windows(sentences), key=lambda window: len(window.pieces))
+        for length, alike in groupby(windows, lambda window: len(window.pieces)):
+            while batch := list(islice(alike, max(1, _PIECES_PER_BATCH // length))):
+                batches.append(batch)
         return batches
 
     def _windows(self, sentences: Sequence[Sequence[str]]) -> Iterator[Window]:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,22 +12,14 @@ import torch
 from tqdm import tqdm
 
 from gpcd.data.cache import load_graphs, prepared, save_graphs
+from gpcd.data.dataset import GraphDataset
+from gpcd.data.edges import unlabelled
 from gpcd.data.fetch import RemoteFile, fetch
 from gpcd.data.text.embedder import WordEmbedder, download_advice, is_local
 from gpcd.data.text.parser import find_parser, local_parser, parse, parser_identity, parser_wheel
 from gpcd.errors import UserError, import_extra
 from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.system.storage import read_json, write_json
-
-
-@dataclass(frozen=True)
-class SentenceGraphs:
-    """`tokens` names every node. `source` names the models and the cache's folder."""
-
-    graphs: PackedGraphs
-    tokens: list[str]
-    source: dict[str, Any]
-    reader: dict[str, Any]
 
 
 def fetch_with_models(files: Sequence[RemoteFile], parser: str, embedder: str) -> list[Path]:
@@ -48,7 +39,7 @@ def fetch_with_models(files: Sequence[RemoteFile], parser: str, embedder: str) -
         ) from error
 
 
-def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str) -> SentenceGraphs:
+def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str) -> GraphDataset:
     """Parse and embed the texts, or take them from the cache. An interrupted build resumes."""
     for position, text in enumerate(texts):
         if not text.strip():
@@ -66,16 +57,14 @@ def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str)
     return _load(folder, source, parser)
 
 
-def parsed_graphs(
-    name: str, words: list[list[str]], heads: list[list[int]], embedder: str
-) -> SentenceGraphs:
+def parsed_graphs(words: list[list[str]], heads: list[list[int]], embedder: str) -> GraphDataset:
     """The same for sentences that are already parsed. Heads count from 0; a root is its own."""
 
     def build(folder: Path) -> None:
         write_json(folder / "trees.json", {"words": words, "heads": heads})
         _write_graphs(folder, words, heads, embedder)
 
-    folder = prepared(name, {"trees": _digest([words, heads]), "embedder": embedder}, build)
+    folder = prepared("files", {"trees": _digest([words, heads]), "embedder": embedder}, build)
     return _load(folder, {"embedder": embedder}, None)
 
 
@@ -83,7 +72,7 @@ def _digest(value: Sequence[Any]) -> str:
     return hashlib.sha256(json.dumps(list(value)).encode()).hexdigest()
 
 
-def _load(folder: Path, source: dict[str, Any], parser: str | None) -> SentenceGraphs:
+def _load(folder: Path, source: dict[str, Any], parser: str | None) -> GraphDataset:
     tokens = list(chain.from_iterable(read_json(folder / "trees.json")["words"]))
     graphs = load_graphs(folder)
     reader = {
@@ -93,7 +82,7 @@ def _load(folder: Path, source: dict[str, Any], parser: str | None) -> SentenceG
         "embedder": _lasting(source["embedder"]),
         "width": graphs.x.size(1),
     }
-    return SentenceGraphs(graphs, tokens, {**source, "cache": folder.name}, reader)
+    return unlabelled(graphs, tokens, reader, {**source, "cache": folder.name})
 
 
 def _lasting(model: str) -> str:

@@ -51,11 +51,9 @@ def load_rated_tweets(
     texts, ratings = map(_last_column, fetch_with_models(FILES, parser, embedder))
     votes, y = sample_raters([json.loads(ratings[key]) for key in texts], raters, seed)
     built = sentence_graphs("vader", list(map(html.unescape, texts.values())), parser, embedder)
-    data = GraphDataset(
-        built.graphs, _CLASSES, y, votes, ids=list(texts), node_names=built.tokens
-    ).select((y != UNKNOWN).nonzero()[:, 0])
     source = {"kind": "rated_tweets", "graphs": len(y), **built.source}
-    return replace(data, reader=built.reader, source=source)
+    data = replace(built, class_names=_CLASSES, y=y, candidates=votes, ids=[*texts], source=source)
+    return data.select((y != UNKNOWN).nonzero()[:, 0])
 
 
 def sample_raters(ratings: Sequence[list[int]], raters: int, seed: int) -> tuple[Tensor, Tensor]:

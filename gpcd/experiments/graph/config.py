@@ -1,6 +1,6 @@
 """The part of train.py's config that decides a run's result."""
 
-from gpcd.data.files.fingerprint import fingerprint
+from gpcd.data.files.fingerprint import released_fingerprint
 from gpcd.experiments.graph.schema import FeatureConfig, KnowledgeConfig, SplitConfig, TrainConfig
 from gpcd.settings.groups import Config, target_of, without_defaults
 from gpcd.training import Trainer
@@ -21,5 +21,5 @@ def identity_of(config: Config) -> Config:
     ):
         identity[key] = without_defaults(identity[key], schema)
     if path := config["dataset"].get("path"):
-        identity["content of the files"] = fingerprint(path)
+        identity["content of the files"] = released_fingerprint(path)
     return without_defaults(identity, TrainConfig)

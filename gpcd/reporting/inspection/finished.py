@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.files.fingerprint import fingerprint
+from gpcd.data.files.fingerprint import released_fingerprint
 from gpcd.errors import UserError
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
@@ -76,7 +76,7 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
     changed = UserError(f"The data has changed since the run in {folder} was trained.")
     config = _relocated(record["config"], path)
     content = record["identity"].get("content of the files")
-    if content is not None and fingerprint(config["dataset"]["path"]) != content:
+    if content is not None and released_fingerprint(config["dataset"]["path"]) != content:
         raise changed
     dataset = _load(config)
     graphs = model.features.apply(dataset.graphs)

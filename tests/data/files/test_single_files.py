@@ -108,12 +108,13 @@ def test_conllu(tmp_path, text_models):
 @pytest.mark.parametrize(
     "ending, fault",
     [
-        (word(2, "x", 3), "line 10: the head is 3, but the last word is 2"),
-        (word(2, "x", "_"), "line 10: the head is '_'"),
-        (word(3, "x", 1), "line 10: the word is numbered '3'"),
-        (word(2, "x", 3) + word(3, "y", 2), "line 10: its heads go round in a circle"),
-        ("2\tx\t1\n", "line 10: it has 3 fields"),
-        ("\n# sent_id = s1\n" + word(1, "x", 0), "line 12: the sentence at line 4 has the same id"),
+        (word(2, "x", 3), "sentence 2: word 2 has the head 3"),
+        (word(2, "x", "_"), "sentence 2: word 2 has the head None"),
+        (word(2, "x", "y"), "sentence 2: .*'head'"),
+        (word(3, "x", 1), "sentence 2: word 2 is numbered 3"),
+        (word(2, "x", 3) + word(3, "y", 2), "sentence 2: its heads go round in a circle"),
+        ("2\tx\t1\n", "sentence 2: word 2 has the head None"),
+        ("\n# sent_id = s1\n" + word(1, "x", 0), "sentence 3: an earlier one has the same id"),
     ],
 )
 def test_faulty_conllu(tmp_path, ending, fault):

@@ -17,7 +17,7 @@ TEXTS = ["the films is  very good, not bad", "bad", "a good film", "not a film"]
 def test_each_text_is_one_tree_of_its_tokens(text_models):
     built = pipeline.sentence_graphs("toy", TEXTS, **text_models)
     assert built.graphs.sizes.tolist() == [8, 1, 3, 3]
-    assert built.tokens[:9] == ["the", "films", "is", "very", "good", ",", "not", "bad", "bad"]
+    assert built.node_names[:9] == ["the", "films", "is", "very", "good", ",", "not", "bad", "bad"]
     for index, size in enumerate(built.graphs.sizes.tolist()):
         edges = edge_list(built.graphs.slice(index, index + 1))
         assert len(edges) == 2 * (size - 1)
@@ -33,7 +33,7 @@ def test_a_word_is_the_mean_of_its_pieces_and_a_long_sentence_is_cut(text_models
 
     words = [["The", "films", "\x00"], ["very"] * 8 + ["bad"]]
     heads = [[0, 0, 0], [0] * 9]
-    x = pipeline.parsed_graphs("toy", words, heads, text_models["embedder"]).graphs.x
+    x = pipeline.parsed_graphs(words, heads, text_models["embedder"]).graphs.x
     short = hidden("the", "film", "##s")
     expected = [short[:1], short[1:].mean(0, True), torch.zeros(1, 8), hidden(*["very"] * 8)]
     torch.testing.assert_close(x, torch.cat([*expected, hidden("bad")]))
@@ -62,7 +62,7 @@ def test_a_finished_cache_needs_neither_library(text_models, monkeypatch):
     expected = pipeline.sentence_graphs("toy", TEXTS, **text_models)
     for name in ("spacy", "transformers"):
         monkeypatch.setitem(sys.modules, name, None)
-    assert pipeline.sentence_graphs("toy", TEXTS, **text_models).tokens == expected.tokens
+    assert pipeline.sentence_graphs("toy", TEXTS, **text_models).node_names == expected.node_names
     with pytest.raises(UserError, match=r"pip install.*\[text\]"):
         pipeline.sentence_graphs("toy", ["new"], **text_models)
 

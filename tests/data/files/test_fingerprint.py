@@ -1,0 +1,56 @@
+import pytest
+from data_files import TOY, write
+
+from gpcd.commands.predict import predict
+from gpcd.data.files.fingerprint import files_read, fingerprint
+from gpcd.errors import UserError
+
+TU = {"T_A.txt": "1, 2", "T_graph_indicator.txt": "1\n1", "readme.txt": "", "labels.csv": ""}
+PREDICTED = "graph,label,confidence\n1,a,0.5\n"
+
+
+def group(path, loader="load_files"):
+    return {"_target_": f"gpcd.data.{loader}", "path": str(path)}
+
+
+@pytest.mark.parametrize(
+    "files, path, loader, read",
+    [
+        (TOY, "", "load_files", "edges labels nodes splits truth"),
+        (TOY, "edges.csv", "load_files", "edges labels nodes splits truth"),
+        (TOY | {"m.csv": "smiles\nC"}, "m.csv", "load_files", "labels m splits truth"),
+        (TOY | {"m.csv": "smiles,label\nC,a"}, "m.csv", "load_files", "m splits truth"),
+        ({"t.conll": "", "labels.tsv": "", "nodes.csv": ""}, "", "load_files", "labels t"),
+        (
+            TOY | {"truth.csv": None, "splits.csv": None},
+            "",
+            "load_node_files",
+            "edges labels nodes",
+        ),
+        (TU, "", "load_files", "T_A T_graph_indicator labels"),
+        (TU, "", "load_tu", "T_A T_graph_indicator"),
+        ({"a/b.npy": ""}, "", "mine", "b labels.csv"),
+    ],
+)
+def test_the_files_that_are_read(tmp_path, files, path, loader, read):
+    write(tmp_path, files | {"labels.csv.bak": "old"})
+    assert sorted(f.stem for f in files_read(group(tmp_path / path, loader))) == read.split()
+
+
+def test_names_and_bytes_count_but_not_the_folder(tmp_path):
+    first = fingerprint(group(write(tmp_path / "a", TOY)))
+    assert fingerprint(group(f"{write(tmp_path / 'b', TOY | {'notes.txt': 'x'})}/../b/")) == first
+    (tmp_path / "a/truth.csv").rename(tmp_path / "a/truth.txt")
+    write(tmp_path / "b", {"truth.csv": "graph,label\n7,NA\n"})
+    assert len({first, *(fingerprint(group(tmp_path / name)) for name in "ab")}) == 3
+
+
+@pytest.mark.parametrize(
+    "out", ["run/resolved_labels.csv", "data/labels.csv", "link.csv", "my.csv"]
+)
+def test_predictions_replace_no_file_of_a_run_or_a_user(tmp_path, out):
+    files = dict.fromkeys(["run/resolved_labels.csv", "data/labels.csv"], PREDICTED)
+    write(tmp_path, files | {"run/config.json": "{}", "data/edges.csv": "", "my.csv": "mine"})
+    (tmp_path / "link.csv").symlink_to(tmp_path / "run/resolved_labels.csv")
+    with pytest.raises(UserError, match="Set another `out`"):
+        predict(str(tmp_path / "run"), str(tmp_path / "data"), str(tmp_path / out))
