@@ -11,5 +11,7 @@ hydra:
   sweep:
     dir: .
     subdir: .
+  sweeper:
+    params: {}
   job:
     chdir: false

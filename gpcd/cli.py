@@ -1,18 +1,16 @@
 """`gpcd <command> [overrides]`, which the files in scripts/ call too."""
 
+import ast
 import importlib
 import os
 import sys
-import warnings
+from pathlib import Path
 
+# A command is a module of commands/ that has a `main`. Its docstring is read without importing it.
 COMMANDS = {
-    "train": "Train a graph classifier from candidate labels; -m sweeps",
-    "predict": "Label new graphs with a finished run",
-    "causal_inference": "Train a node classifier and apply causal GCN inference; -m sweeps",
-    "table": "Turn finished runs into a table",
-    "figure": "Draw one of the papers' figures from finished runs",
-    "report": "Write a run's report.html",
-    "benchmark": "Time the tuned path beside stock PyG",
+    path.stem: str(ast.get_docstring(ast.parse(source))).splitlines()[0].rstrip(".")
+    for path in sorted(Path(__file__).with_name("commands").glob("*.py"))
+    if "\ndef main(" in (source := path.read_text(encoding="utf-8"))
 }
 
 
@@ -22,9 +20,10 @@ def run(command: str) -> None:
     from omegaconf.errors import OmegaConfBaseException
 
     from gpcd.errors import UserError
+    from gpcd.system.terminal import set_up_terminal
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print and swallow every exception
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    set_up_terminal()
     try:
         importlib.import_module(f"gpcd.commands.{command}").main()
     except (UserError, HydraException, OmegaConfBaseException) as error:

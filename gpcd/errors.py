@@ -14,6 +14,10 @@ class TrainingDiverged(UserError):
     """A loss became NaN or infinite."""
 
 
+class WriteError(UserError, OSError):
+    """A file could not be written. Whatever had its name is still there."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra of this package provides it."""
     try:

@@ -7,26 +7,29 @@ import os
 import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import torch
+from hydra.experimental.callback import Callback
 
 from gpcd.commands.launch import launch_runs
-from gpcd.records.folders import Run, derived_folder
+from gpcd.records.folders import Run
+from gpcd.records.identity import Identity
 
 
 def plan_run(config):
-    identity = {"seed": config["seed"], "method": config["method"]["name"]}
-    folder = derived_folder(config["runs"], [identity["method"]], config["seed"], identity)
-    return Run(folder, config, identity, _work)
+    checked = {key: value for key, value in config.items() if key != "act"}
+    work = partial(_work, config.get("act"))
+    return Run.placed(Identity(checked), [config["method"]["name"]], work)
 
 
-def _work(config, folder):
+def _work(act, config, folder):
     with (folder / "attempts").open("a") as file:
         file.write("x")
     attempts = len((folder / "attempts").read_text())
-    act = config.get("act") if config["seed"] == 1 else None
+    act = act if config["seed"] == 1 else None
     if act == "raises":
         raise RuntimeError("out of luck")
     if act == "dies":
@@ -35,6 +38,14 @@ def _work(config, folder):
         os.kill(os.getpid(), signal.SIGUSR2)  # what Slurm sends ahead of a job's time limit
         time.sleep(30)
     return {"attempts": attempts, "pid": os.getpid(), "threads": torch.get_num_threads()}
+
+
+class Announcer(Callback):
+    def on_multirun_start(self, config, **details):
+        print("<start>")
+
+    def on_job_end(self, config, job_return, **details):
+        print("<job>")
 
 
 def summary(record, folder):

@@ -1,4 +1,4 @@
-"""Train a node classifier and apply causal GCN inference."""
+"""Train a node classifier and apply causal GCN inference; -m sweeps."""
 
 from gpcd.commands.launch import launch_runs
 

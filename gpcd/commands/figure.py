@@ -61,10 +61,7 @@ def figure(composed: DictConfig) -> None:
         raise UserError(f"out={folder} looks like a file. Name a folder for the PNG and the PDF.")
     drawn = _draw(config, _chosen(config, named))
     name = f"figure{config.figure}" if isinstance(config.figure, int) else config.figure
-    try:
-        paths = save(drawn.figure, folder / name)
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder} ({error}). Set another `out`.") from None
+    paths = save(drawn.figure, folder / name)
     print(*drawn.numbers, f"Wrote {' and '.join(map(str, paths))}", sep="\n")
 
 

@@ -3,13 +3,16 @@
 import warnings
 from pathlib import Path
 
-from omegaconf import DictConfig
-
 from gpcd.commands.launch import launch
 from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
+from gpcd.records.outputs import checked_output
 from gpcd.settings.checks import check_settings
 from gpcd.system.storage import write_text
+
+_PAGE_START = (
+    '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="C'
+)
 
 
 def report(
@@ -27,20 +30,14 @@ def report(
     target = folder / "report.html" if out is None else Path(out).expanduser()
     if target.is_dir() or target.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"out={target} is not an HTML file. Name one, such as report.html.")
+    checked_output(target, _PAGE_START)
     resolve_device(device)  # a wrong one is an error, and not a note on the page
     page, notes = report_of(folder, device, input, examples=examples)
     for note in notes:
         warnings.warn(note, stacklevel=1)
-    try:
-        write_text(target, page)
-    except OSError as error:
-        raise UserError(f"Cannot write {target} ({error}). Set another `out`.") from None
+    write_text(target, page)
     print(f"Wrote {target}")
 
 
-def _task(config: DictConfig) -> None:
-    report(**check_settings(report, to_plain(config)))
-
-
 def main() -> None:
-    launch(_task, "report")
+    launch(lambda config: report(**check_settings(report, to_plain(config))), "report")

@@ -11,9 +11,10 @@ from gpcd.commands.filters import FILTERS, LISTS, listed, matching, spelt_out
 from gpcd.commands.launch import launch
 from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
+from gpcd.records.outputs import checked_output
 from gpcd.records.record import Record
 from gpcd.records.results import export_results, read_results
-from gpcd.reporting.tables.formats import Format, Sheet, render
+from gpcd.reporting.tables.formats import STARTS, Format, Sheet, render
 from gpcd.reporting.tables.graph import View, graph_table
 from gpcd.settings.checks import check_settings
 from gpcd.system.storage import write_text
@@ -46,24 +47,18 @@ def table(config: DictConfig) -> None:
     if not results:
         raise UserError(f"No run has kind={files.kind}. Leave it out.")
     results = matching(results, files.where or {}, named)
-    out = None if files.out is None else Path(files.out).expanduser()
-    for target in filter(None, (files.out, files.export)):
-        if Path(target).expanduser().is_dir():
-            raise UserError(f"Cannot write to {target}, which is a folder. Name a file.")
-    try:
-        if files.export is not None:
-            export_results(results, Path(files.export).expanduser())
-            print(f"Exported {len(results)} runs to {files.export}.", file=sys.stderr)
-        form = files.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")
-        text = render(_sheets(results, view), form)
-        if out is not None:
-            write_text(out, text)
-    except OSError as error:
-        raise UserError(f"Cannot write there ({error}). Set another `out` or `export`.") from None
+    out = None if files.out is None else checked_output(files.out, *STARTS)
+    if files.export is not None:
+        if out and out.resolve() == Path(files.export).expanduser().resolve():
+            raise UserError("out and export name the same file. Give each its own.")
+        export_results(results, checked_output(files.export, "{"))
+        print(f"Exported {len(results)} runs to {files.export}.", file=sys.stderr)
+    form = files.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")
+    text = render(_sheets(results, view), form)
     if out is None:
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(encoding="utf-8")
         print(text, end="")
+    else:
+        write_text(out, text)
 
 
 def _sheets(results: list[Record], view: View) -> list[Sheet]:

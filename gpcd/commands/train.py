@@ -1,4 +1,4 @@
-"""Train a graph classifier from candidate labels."""
+"""Train a graph classifier from candidate labels; -m sweeps."""
 
 from gpcd.commands.launch import launch_runs
 

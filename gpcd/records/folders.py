@@ -8,34 +8,31 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
 from gpcd.errors import UserError
+from gpcd.records.identity import IMMATERIAL, Identity
 from gpcd.records.record import (
+    CLAIM_VERSION,
     CONFIG,
     FAILURE,
     FORMAT_VERSION,
     RESULT,
     Record,
+    read_claim,
     read_record,
     write_record,
 )
-from gpcd.settings.checks import flatten
+from gpcd.settings.checks import without
 from gpcd.settings.groups import Config
-from gpcd.system.storage import check_version, read_json, write_json
+from gpcd.system.storage import read_json, write_json
 
-_LOCK = ".lock"
-
-
-def derived_folder(root: str, labels: Sequence[str], seed: int, identity: Config) -> Path:
-    """`root/<label>/.../seed<seed>-<hash of the identity>`."""
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-    names = [re.sub(r"[^\w-]+", "_", label) for label in labels]
-    return Path(root).expanduser().joinpath(*names, f"seed{seed}-{digest}")
+Work = Callable[[Config, Path], Record]
 
 
 def pin_data(folder: Path, digest: str) -> None:
@@ -54,16 +51,42 @@ class Run:
     """One run of an experiment, ready to start.
 
     Attributes:
-        folder: Where it writes.
-        config: Its checked config.
-        identity: The part of the config that decides its result. A folder serves one identity.
+        folder: Where it writes. A folder serves one identity.
         work: Does or continues the work in the folder, and returns the content of the record.
     """
 
     folder: Path
-    config: Config
-    identity: Config
-    work: Callable[[Config, Path], Record]
+    identity: Identity
+    work: Work
+
+    @classmethod
+    def placed(cls, identity: Identity, labels: Sequence[str], work: Work) -> Self:
+        """The run in its `out`, or else in `<runs>/<label>/.../seed<seed>-<hash>`.
+
+        A folder there that holds this run is taken whatever its hash. A new one is named by the
+        identity's outline or, if a run with other defaults has that name, by all its settings.
+        """
+        config = identity.config
+        if config["out"]:
+            return cls(Path(config["out"]).expanduser(), identity, work)
+        names = [re.sub(r"[^\w-]+", "_", label) for label in labels]
+        parent, seed = Path(config["runs"]).expanduser().joinpath(*names), f"seed{config['seed']}"
+        everything = identity.outline | without(config, [*IMMATERIAL, "dataset.path"])
+        short, full = (parent / f"{seed}-{hashed(own)}" for own in (identity.outline, everything))
+        for folder in dict.fromkeys([short, *sorted(parent.glob(f"{seed}-*"))]):
+            if (run := cls(folder, identity, work)).claim:
+                return run
+        return cls(full if read_claim(short) and _has_work(short) else short, identity, work)
+
+    @property
+    def config(self) -> Config:
+        return self.identity.config
+
+    @property
+    def claim(self) -> Record | None:
+        """The folder's `config.json`, if it was this run that wrote it."""
+        claim = read_claim(self.folder)
+        return claim if claim and not self.identity.differences(claim) else None
 
     @property
     def finished(self) -> bool:
@@ -82,19 +105,22 @@ class Run:
                 return read_record(self.folder)
             try:
                 content = self.work(self.config, self.folder)
-                return write_record(
-                    self.folder, {**content, "config": self.config, "identity": self.identity}
-                )
+                return write_record(self.folder, content | self._description)
             except Exception as error:
-                self.note_failure(f"{type(error).__name__}: {error}")
+                with suppress(OSError):  # on a full disk, the first error is the one to report
+                    self.note_failure(f"{type(error).__name__}: {error}")
                 raise
 
     def note_failure(self, reason: str) -> None:
         write_json(self.folder / FAILURE, {"format_version": FORMAT_VERSION, "error": reason})
 
+    @property
+    def _description(self) -> Record:
+        return {"config": self.config, "identity": self.identity.outline}
+
     @contextmanager
     def _claimed(self) -> Iterator[None]:
-        lock = FileLock(self.folder / _LOCK)
+        lock = FileLock(self.folder / ".lock")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self.check_folder()
@@ -113,30 +139,27 @@ class Run:
                 for leftover in self.folder.glob(".partial-*"):
                     leftover.unlink()
                 (self.folder / FAILURE).unlink(missing_ok=True)
-                claim = {"identity": self.identity, "config": self.config}
-                write_json(self.folder / CONFIG, {"format_version": FORMAT_VERSION, **claim})
+                fresh = {"format_version": CLAIM_VERSION, **self._description}
+                write_json(self.folder / CONFIG, self.claim or fresh)
             yield
         finally:
             lock.release()
 
     def check_folder(self) -> None:
         """Refuse a folder that holds another run's work, or anyone else's files."""
-        names = {path.name for path in self.folder.glob("[!.]*")}
-        if not names:
-            return
-        if CONFIG not in names:
+        claim = read_claim(self.folder)
+        if claim is None and any(self.folder.glob("[!.]*")):
             raise UserError(f"{self.folder} holds files but no run. Set `out` to a new folder.")
-        stored = read_json(self.folder / CONFIG)
-        check_version(stored, FORMAT_VERSION, self.folder / CONFIG)
-        if stored["identity"] == self.identity or names <= {CONFIG, FAILURE}:
-            return
-        old = flatten(stored["config"]) | flatten(stored["identity"])
-        new = flatten(self.config) | flatten(self.identity)
-        keys = sorted({*flatten(stored["identity"]), *flatten(self.identity)})
-        changes = [
-            f"{k} was {old.get(k)}, is {new.get(k)}" for k in keys if old.get(k) != new.get(k)
-        ]
-        raise UserError(
-            f"{self.folder} holds a run with a different config ({'; '.join(changes[:6])}). "
-            "Set another `out`, or delete that folder."
-        )
+        if claim and _has_work(self.folder) and (changes := self.identity.differences(claim)):
+            raise UserError(
+                f"{self.folder} holds a run with a different config ({'; '.join(changes[:6])}). "
+                "Set another `out`, or delete that folder."
+            )
+
+
+def hashed(settings: Config) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _has_work(folder: Path) -> bool:
+    return any(path.name not in (CONFIG, FAILURE) for path in folder.glob("[!.]*"))

@@ -3,7 +3,7 @@
 import os
 import platform
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +13,9 @@ from gpcd.errors import UserError
 from gpcd.system.storage import check_version, read_arrays, read_json, write_json
 
 FORMAT_VERSION = 1
+CLAIM_VERSION = 2  # of config.json. Version 1 has another hash of the files, and other defaults.
 RESULT, CONFIG, FAILURE = "result.json", "config.json", "failure.json"
-PREDICTIONS, NODES = "predictions.npz", "nodes.npz"
+PREDICTIONS, NODES, IDS = "predictions.npz", "nodes.npz", "ids.json"
 
 Record = dict[str, Any]
 
@@ -34,6 +35,20 @@ def read_record(folder: str | Path) -> Record:
     record: Record = read_json(path)
     check_version(record, FORMAT_VERSION, path)
     return record
+
+
+def read_claim(folder: Path) -> Record | None:
+    """The `config.json` of the run in `folder`. None if there is none, or another program's."""
+    claim = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    if not (isinstance(claim, dict) and {"format_version", "identity", "config"} <= claim.keys()):
+        return None
+    check_version(claim, CLAIM_VERSION, folder / CONFIG)
+    return claim
+
+
+def write_ids(folder: Path, ids: Sequence[str]) -> None:
+    """The names of the graphs or nodes, in the order of the run's arrays."""
+    write_json(folder / IDS, {"format_version": FORMAT_VERSION, "ids": list(ids)})
 
 
 def read_predictions(folder: Path) -> dict[str, Any]:
@@ -67,7 +82,7 @@ def versions() -> dict[str, str | None]:
 
 
 def _commit() -> str | None:
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     if not (root / ".git").exists():
         return None
     try:

@@ -6,16 +6,17 @@ An exported file has one result a line, as JSON.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from gpcd.errors import UserError
-from gpcd.records.record import CONFIG, FAILURE, RESULT, Record, folders_under, read_record
-from gpcd.settings.checks import flatten
-from gpcd.system.storage import read_json, write_text
+from gpcd.records.identity import FILES, IMMATERIAL, RELEASED_FILES
+from gpcd.records.record import FAILURE, RESULT, Record, folders_under, read_claim, read_record
+from gpcd.settings.checks import flatten, without
+from gpcd.system.storage import write_text
 
 FORMAT_VERSION = 1
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
@@ -26,8 +27,9 @@ _KEPT = (
     "task", "test_nodes", "fixed", "broken",  # of causal_inference.py
 )  # fmt: skip
 _KEPT_DATA = ("digest", "graphs", "nodes", "features", "source")
-_IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard")
 _LOCAL_SOURCE = ("folder", "notes")
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 class _Shape(BaseModel):
@@ -74,6 +76,14 @@ def canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 
 
+def grouped(runs: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The runs of each key, in the order of their first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return groups
+
+
 def read_results(paths: Sequence[str | Path]) -> list[Record]:
     """Every run in these folders, at any depth, and exported files. Copies of a run count once."""
     found: dict[str, tuple[Record, str]] = {}
@@ -114,33 +124,24 @@ def _in_folder(root: Path) -> Iterator[tuple[Record, str]]:
             record = read_record(folder)
             if record.get("kind") in ("graph", "node"):
                 yield _cut_down(record, FINISHED), str(folder)
-        elif CONFIG in files and _is_claim(claim := read_json(folder / CONFIG)):
-            claim["kind"] = "graph" if "noise" in claim["config"] else "node"
+        elif claim := read_claim(folder):
+            claim["kind"] = "graph" if "method" in claim["config"] else "node"
             yield _cut_down(claim, FAILED if FAILURE in files else NOT_RUN), str(folder)
-
-
-def _is_claim(content: Any) -> bool:
-    return isinstance(content, dict) and {"format_version", "identity", "config"} <= content.keys()
 
 
 def _cut_down(record: Record, status: str) -> Record:
     result = {key: value for key, value in record.items() if key in _KEPT}
-    config = result["config"] = _without(record.get("config", {}), _IMMATERIAL)
-    changed = sorted(key for key in flatten(record.get("identity", config)) if key != "seed")
+    config = result["config"] = without(record.get("config", {}), IMMATERIAL)
+    outline = flatten(record.get("identity", config))
+    changed = sorted(key for key in outline if key != "seed")
+    if files := outline.get(FILES) or outline.get(RELEASED_FILES):
+        result["files"] = files
     if "history" in record:
         result["epochs_run"] = len(record["history"])
     if "data" in record:
         data = {key: value for key, value in record["data"].items() if key in _KEPT_DATA}
-        result["data"] = _without(data, [f"source.{key}" for key in _LOCAL_SOURCE])
+        result["data"] = without(data, [f"source.{key}" for key in _LOCAL_SOURCE])
     return result | {"format_version": FORMAT_VERSION, "status": status, "changed": changed}
-
-
-def _without(tree: Mapping[str, Any], keys: Sequence[str], prefix: str = "") -> Record:
-    return {
-        key: _without(value, keys, f"{prefix}{key}.") if isinstance(value, Mapping) else value
-        for key, value in tree.items()
-        if prefix + key not in keys
-    }
 
 
 def _in_file(path: Path) -> Iterator[tuple[Record, str]]:
@@ -175,7 +176,9 @@ def _run_key(result: Record) -> str:
     """Equal for copies of a run, and sorts them by data set, noise, method and seed."""
     config = result["config"]
     names = [config.get(key, {}).get("name") for key in ("dataset", "noise", "method")]
-    return canonical([names, _without(config, ["seed"]), f"{config['seed']:020d}"])
+    return canonical(
+        [names, without(config, ["seed"]), f"{config['seed']:020d}", result.get("files")]
+    )
 
 
 def _progress(result: Record) -> int:

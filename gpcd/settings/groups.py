@@ -63,9 +63,9 @@ def build(group: Mapping[str, Any], *, without: Collection[str] = (), **supplied
     return target(**settings, **{k: v for k, v in supplied.items() if k in parameters})
 
 
-def without_defaults(settings: Mapping[str, Any], *schemas: Callable[..., Any]) -> Config:
-    """Only what differs from the defaults, so that a setting added later renames no run."""
-    defaults = {k: v for schema in schemas for k, v in defaults_of(schema).items() if _is_plain(v)}
+def without_defaults(settings: Mapping[str, Any], *schemas: Callable[..., Any] | None) -> Config:
+    """Only what differs from the defaults in the signatures of `schemas`."""
+    defaults = {k: v for own in schemas if own for k, v in defaults_of(own).items() if _is_plain(v)}
     defaults = json.loads(json.dumps(defaults))
     return {k: v for k, v in settings.items() if k not in defaults or defaults[k] != v}
 

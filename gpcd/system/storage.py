@@ -7,27 +7,33 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpcd.errors import UserError
+from gpcd.errors import UserError, WriteError
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {path} ({error.strerror or error}). Free some space, or choose another "
+            "place, and try again."
+        ) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -50,8 +56,11 @@ def write_tensors(path: Path, content: Mapping[str, Any]) -> None:
     """Save tensors and plain Python values."""
     import torch
 
-    with atomic_path(path) as temporary:
-        torch.save(dict(content), temporary)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        try:
+            torch.save(dict(content), file)
+        except RuntimeError as error:  # with which torch hides the OSError of a failed write
+            raise (error.__context__ or error) from None
 
 
 def read_tensors(path: Path) -> dict[str, Any]:
@@ -60,10 +69,20 @@ def read_tensors(path: Path) -> dict[str, Any]:
 
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-    except OSError as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise UserError(f"Cannot read {path}: {error}") from error
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
-        raise UserError(f"{path} is damaged, or was not written by gpcd.") from error
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        LookupError,
+        ValueError,
+        OSError,
+    ) as error:
+        raise UserError(
+            f"{path} is damaged, or was not written by gpcd. Restore it, or delete it and train "
+            "again."
+        ) from error
     if not isinstance(content, dict):
         raise UserError(f"{path} was not written by gpcd.")
     return content

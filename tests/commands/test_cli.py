@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from builders import EASY
 from gpcd.cli import COMMANDS
-from gpcd.commands.launch import quote_path
+from gpcd.commands.arguments import quote
 
 QUICK = (*EASY, "encoder.widths=[8,8]", "trainer.epochs=1")
 SCRIPTS = Path(__file__).parents[2] / "scripts"
@@ -67,4 +67,18 @@ def test_an_odd_path_works_and_another_config_does_not_overwrite_it(tmp_path, ca
 @given(st.text("a é=(),'\"\\ [{:#", max_size=8))
 def test_a_quoted_path_parses_as_itself(tail):
     path = f"/{tail}"
-    assert OverridesParser.create().parse_override(quote_path(f"out={path}")).value() == path
+    assert OverridesParser.create().parse_override(quote(f"out={path}")).value() == path
+
+
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ("dataset.ignore=[mass_(kg)]", ["mass_(kg)"]),
+        ("dataset.ignore=[grösse, 'a,b',c=d]", ["grösse", "a,b", "c=d"]),
+        ("dataset.name=猫 (2)", "猫 (2)"),
+        ("runs=[é,b]", ["é", "b"]),
+        ("encoder.widths=[4,8]", [4, 8]),
+    ],
+)
+def test_names_need_no_quotes_of_hydras(override, value):
+    assert OverridesParser.create().parse_override(quote(override)).value() == value

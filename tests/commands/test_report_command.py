@@ -95,7 +95,6 @@ def test_a_record_can_call_nothing_but_a_loader(copy, capsys):
     [
         ("model.pt", "no model.pt"),
         ("predictions.npz", "Cannot read"),
-        ("resolved_labels.csv", "#0"),
     ],
 )
 def test_a_lost_file_becomes_a_note(copy, lost, note):
@@ -107,6 +106,8 @@ def test_a_lost_file_becomes_a_note(copy, lost, note):
 def test_a_sorted_table_does_not_lend_graphs_the_wrong_ids(copy):
     header, *rows = (copy / "resolved_labels.csv").read_text(encoding="utf-8").splitlines()
     (copy / "resolved_labels.csv").write_text("\n".join([header, *rows[::-1]]), encoding="utf-8")
+    assert "Graph #" not in report(copy, "examples=false").text
+    (copy / "ids.json").unlink()  # which 0.1.0 did not write
     page = report(copy, "examples=false")
     assert "Graph #" in page.text and "Graph =" not in page.text
 

@@ -70,6 +70,22 @@ def test_a_mistake_stops_the_sweep_before_any_run(tmp_path, monkeypatch, mistake
     assert not list(tmp_path.iterdir())
 
 
+def test_hydras_other_ways_to_ask_for_a_sweep(tmp_path, capsys):
+    given = *QUICK, f"runs={tmp_path}"
+    assert "Nothing was run" in refusal("train", *given, "hydra.mode=MULTIRUN", "seed=0,-1")
+    assert command("train", "-m", *given, '+hydra.sweeper.params.seed="0,1"', "dry_run=true") == 0
+    assert capsys.readouterr().out.startswith("2 runs: 0 finished")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_sweep_has_one_start_time_and_calls_hydras_callbacks(tmp_path, capsys):
+    callback = "+hydra.callbacks.own._target_=toy_experiment.Announcer"
+    toy_experiment.sweep(f"{tmp_path}/${{now:%M-%S-%f}}", "seed=0,1", "method=cc,arma", callback)
+    assert len(finished(tmp_path)) == 4
+    assert len(list(tmp_path.iterdir())) == 1
+    assert re.findall(r"<(\w+)>", capsys.readouterr().out) == ["start", *["job"] * 4]
+
+
 def test_a_sweep_takes_the_users_own_configs(tmp_path, capsys):
     configs, runs = tmp_path / "configs", tmp_path / "runs"
     (configs / "method").mkdir(parents=True)

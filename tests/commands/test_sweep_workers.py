@@ -9,7 +9,7 @@ from command_line import command
 from hydra import compose, initialize_config_module
 
 from builders import EASY
-from gpcd.commands.sweep.workers import Share, fit_launcher
+from gpcd.commands.sweep.workers import Allotment, fit_launcher
 from gpcd.errors import UserError
 from gpcd.records.record import read_record
 
@@ -67,7 +67,7 @@ def test_living_workers_take_different_gpus(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-uc", holder, tmp_path / "0"], **pipes) as other:
         other.stdout.readline()
-        share = Share(gpus=2, slots=str(tmp_path))
+        share = Allotment(gpus=2, slots=str(tmp_path))
         with mock.patch("torch.cuda.set_device"), share.applied({"device": "auto"}) as config:
             assert config == {"device": "cuda:1"}
         other.communicate(b"\n")

@@ -1,11 +1,15 @@
+from functools import partial
+
 import pytest
 
 from gpcd.errors import UserError
-from gpcd.records.folders import Run, derived_folder, pin_data
+from gpcd.records.folders import Run, pin_data
+from gpcd.records.identity import Identity
+from gpcd.settings.checks import check_settings
 
 
 def run_in(folder, work=lambda config, folder: {"answer": 42}, lr=0.1, device="cpu"):
-    return Run(folder, {"trainer": {"lr": lr}, "device": device}, {"trainer": {"lr": lr}}, work)
+    return Run(folder, Identity({"trainer": {"lr": lr}, "device": device}), work)
 
 
 def contents(folder):
@@ -68,9 +72,38 @@ def test_a_run_does_not_go_on_with_other_data(tmp_path):
         pin_data(tmp_path, "second")
 
 
-def test_a_derived_folder_follows_the_identity_and_stays_under_the_root(tmp_path):
-    def folder(identity):
-        return derived_folder(str(tmp_path), ["../up", "/root"], 3, identity)
+def placed(runs, schema, **given):
+    """A run of the code whose settings are those of `schema`."""
+    check = partial(check_settings, schema)
+    identity = Identity(check({"runs": str(runs), **given}), check, {"": schema})
+    return Run.placed(identity, ["../up", "/root"], lambda config, folder: {"w": config["w"]})
 
-    assert folder({"a": 1, "b": 2}) == folder({"b": 2, "a": 1}) != folder({"a": 1, "b": 3})
-    assert folder({}).resolve().parents[2] == tmp_path.resolve()
+
+def first(runs, out=None, seed=0, w=1.0): ...
+def other_default(runs, out=None, seed=0, w=-1.0): ...
+def one_more(runs, out=None, seed=0, w=1.0, later=False): ...
+
+
+def test_a_changed_default_is_another_run(tmp_path):
+    old = placed(tmp_path, first)
+    old.execute()
+    assert old.folder.resolve().parents[2] == tmp_path.resolve()
+    assert placed(tmp_path, other_default).execute()["w"] == -1
+    assert placed(tmp_path, other_default).finished
+    assert placed(tmp_path, other_default, w=1).folder == old.folder
+    with pytest.raises(UserError, match=r"w was 1\.0, is -1\.0"):
+        placed(tmp_path, other_default, out=str(old.folder)).execute()
+
+
+def test_a_later_setting_orphans_no_run(tmp_path):
+    placed(tmp_path, first, w=2).execute()
+    assert placed(tmp_path, one_more, w=2).finished
+    assert not placed(tmp_path, one_more, w=2, later=True).finished
+
+
+def test_the_targets_of_a_strange_folder_are_not_imported():
+    def check(config):
+        pytest.fail("checking would import the stranger")
+
+    claim = {"identity": {}, "config": {"seed": 0, "more": {"_target_": "stranger.f"}}}
+    assert Identity({"seed": 0}, check).differences(claim)

@@ -1,7 +1,8 @@
 """Composing and checking every run of a sweep, before any of them starts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from hydra.core.config_loader import ConfigLoader
@@ -11,7 +12,9 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
 
+from gpcd.commands.arguments import literal
 from gpcd.commands.plain import to_plain
+from gpcd.commands.released import Composer, Planner, released_run
 from gpcd.commands.sweep.grid import Grid, axes_of, expand
 from gpcd.errors import UserError
 from gpcd.records.folders import Run
@@ -19,7 +22,6 @@ from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config
 
 GRID = "sweep"
-Planner = Callable[[Config], Run]
 
 
 @dataclass(frozen=True)
@@ -50,20 +52,23 @@ def plan_jobs(
         raise UserError("Each experiment is a sweep of its own. Give one at a time.")
     runs = expand(grid, given, parser)
     shared = set(runs[0]).intersection(*runs) if len(runs) > 1 else set()
-    configs = _composed(runs, master, loader, parser)
+    compose = _composer(master, loader, parser)
     jobs: dict[Path, Job] = {}
     for own in tqdm(runs, "Checking the configs", delay=3, leave=False, disable=None):
         label = " ".join(override for override in own if override not in shared)
         try:
-            run = plan_run(next(configs))
+            config = compose(own)
+            run, own = released_run(plan_run, compose, own) or (plan_run(config), own)
             run.check_folder()
         except (UserError, HydraException) as error:
             reason = str(error).split("Config search path:")[0].strip()
             raise UserError(
                 f"Nothing was run, because of {label or 'the config'}: {reason}"
             ) from None
-        job = jobs.setdefault(run.folder.resolve(), Job(run, own, label))
-        if job.run.identity != run.identity:
+        # A worker composes the config again, when `${now:...}` would be later.
+        place = [f"{key}={literal(run.config[key])}" for key in ("runs", "out") if run.config[key]]
+        job = jobs.setdefault(run.folder.resolve(), Job(run, own + place, label))
+        if job.run.identity.outline != run.identity.outline:
             raise UserError(
                 f"Several runs of the sweep would share out={run.folder}. Leave `out` out: "
                 "runs=FOLDER gives each a folder of its own there."
@@ -71,17 +76,20 @@ def plan_jobs(
     return list(jobs.values())
 
 
-def _composed(
-    runs: Sequence[list[str]], master: DictConfig, loader: ConfigLoader, parser: OverridesParser
-) -> Iterator[Config]:
-    """Each run's config. Composing is slow, so runs that differ only in seed do it once."""
+def _composer(master: DictConfig, loader: ConfigLoader, parser: OverridesParser) -> Composer:
+    """Composing is slow, so runs that differ only in seed do it once. All have one `now`."""
     known: dict[tuple[str, ...], DictConfig] = {}
-    for overrides in runs:
+    now = datetime.now()
+    OmegaConf.register_new_resolver("now", lambda pattern: now.strftime(pattern), replace=True)
+
+    def compose(overrides: list[str]) -> Config:
         seeds = [override for override in overrides if override.startswith("seed=")]
         rest = tuple(override for override in overrides if override not in seeds)
         if rest not in known:
             known[rest] = loader.load_sweep_config(master, list(rest))
-            HydraConfig.instance().set_config(known[rest])
+        HydraConfig.instance().set_config(known[rest])
         for seed in seeds:
             known[rest].seed = parser.parse_override(seed).value()
-        yield run_config(known[rest])
+        return run_config(known[rest])
+
+    return compose

@@ -4,24 +4,31 @@ Hydra's own sweeper can do none of these, so this one takes its place and drives
 launchers. It serves any command that has a `plan_run`.
 """
 
+import re
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.plugins.launcher import Launcher
-from hydra.types import HydraContext
+from hydra.types import HydraContext, RunMode
+from hydra.utils import instantiate
 from omegaconf import DictConfig
 
-from gpcd.commands.sweep.plan import Job, Planner, plan_jobs, run_config
-from gpcd.commands.sweep.workers import Share, fit_launcher, launcher_name
-from gpcd.errors import UserError
+from gpcd.commands.arguments import key_of
+from gpcd.commands.released import Planner
+from gpcd.commands.sweep.plan import Job, plan_jobs, run_config
+from gpcd.commands.sweep.workers import Allotment, fit_launcher, launcher_name
+from gpcd.errors import UserError, import_extra
 from gpcd.records.record import CONFIG, Record
+from gpcd.system.terminal import set_up_terminal
 
-Summary = Callable[[Record, Path], str]
 Failures = list[tuple[Job, str]]
 
 
@@ -30,12 +37,13 @@ class _Task:
     """What a launcher calls for each run, maybe in another process. Returns why it failed."""
 
     plan_run: Planner
-    summary: Summary
-    share: Share
+    summary: Callable[[Record, Path], str]
+    allotment: Allotment
 
     def __call__(self, config: DictConfig) -> str | None:
+        set_up_terminal()
         try:
-            with self.share.applied(run_config(config)) as own:
+            with self.allotment.applied(run_config(config)) as own:
                 run = self.plan_run(own)
                 print(self.summary(run.execute(), run.folder), end="\n\n", flush=True)
         except UserError as error:
@@ -47,48 +55,94 @@ class _Task:
         return None
 
 
-def sweep(
-    plan_run: Planner,
-    summary: Summary,
-    master: DictConfig,
-    context: HydraContext,
-    overrides: Sequence[str],
-    *,
-    dry_run: bool = False,
-) -> None:
-    """Do the unfinished runs of a sweep.
+class _Callbacks:
+    """Passes an event, such as `on_job_start`, to each of the config's `hydra.callbacks`."""
+
+    def __init__(self, master: DictConfig) -> None:
+        self.each = [instantiate(callback) for callback in master.hydra.callbacks.values()]
+
+    def __getattr__(self, event: str) -> Callable[..., object]:
+        if not event.startswith("on_"):
+            raise AttributeError(event)
+        order = self.each[::-1] if event.endswith("_end") else self.each
+        return lambda **details: [getattr(callback, event)(**details) for callback in order]
+
+
+class Sweep:
+    """The runs that a command line asks for. Hydra must have been started.
 
     Args:
-        master: The config as Hydra composes it for `-m`, with its `hydra` key.
-        overrides: The command line's, without those of `hydra`.
-        dry_run: Only list the runs that are left.
-
-    Raises:
-        UserError: Before any run, if a config is bad. After all runs, if some failed.
+        experiment: The module that has `plan_run` and `summary`.
+        name: The primary config.
     """
-    jobs = plan_jobs(plan_run, master, context.config_loader, overrides)
-    left = [job for job in jobs if not job.run.finished]
-    print(_outlook(len(jobs), left), flush=True)
-    if dry_run:
-        for job in left:
-            print(f"  {job.label}  ({_state(job)})")
-    if dry_run or not left:
-        return
-    failures: Failures = []
-    with tempfile.TemporaryDirectory(prefix="gpcd-sweep-") as slots:
-        share, at_once = fit_launcher(master, len(left), slots)
-        task = _Task(plan_run, summary, share)
-        launcher = Plugins.instance().instantiate_launcher(context, task, master)
-        launch = _launch_pool if launcher_name(master) == "JoblibLauncher" else _launch_queue
-        for start in range(0, len(left), at_once):
-            failures += launch(launcher, left[start : start + at_once])
-    print(f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished.", flush=True)
-    if failures:
-        lines = [f"  {job.label}: {reason}\n    in {job.run.folder}" for job, reason in failures]
-        raise UserError(
-            f"{len(failures)} of {len(jobs)} runs failed. The same command tries them again.\n"
-            + "\n".join(lines)
-        )
+
+    def __init__(self, experiment: ModuleType, name: str, overrides: Sequence[str]) -> None:
+        self.experiment, self.name = experiment, name
+        self.loader = GlobalHydra.instance().config_loader()
+        dry_run = {key_of(o): o.partition("=")[2].lower() for o in overrides}.get("dry_run")
+        if dry_run not in (None, "true", "false"):
+            raise UserError(f"dry_run={dry_run} is not valid: it should be true or false.")
+        self.dry_run = dry_run == "true"
+        self.overrides = [o for o in overrides if not re.match(r"hydra[./]|dry_run$", key_of(o))]
+        self.master = self._master(overrides)
+
+    def _master(self, overrides: Sequence[str]) -> DictConfig:
+        """The config as Hydra composes it for `-m`, with its `hydra` key."""
+        for plugin in ("joblib", "submitit"):
+            if any(override.startswith(f"hydra/launcher={plugin}") for override in overrides):
+                import_extra(f"hydra_plugins.hydra_{plugin}_launcher", "sweeps")
+        # The grid chooses the groups, so a setting of theirs can be applied only to each run.
+        groups = tuple(f"{group}." for group in self.loader.list_groups("") if group != "hydra")
+        keys = {override: key_of(override) for override in overrides}
+        general = [
+            o
+            for o, k in keys.items()
+            if not k.startswith(groups) and k not in ("column", "dry_run")
+        ]
+        general = [f"hydra.job.name={self.name}", *general, "hydra.mode=MULTIRUN"]
+        master = self.loader.load_configuration(self.name, general, RunMode.MULTIRUN)
+        if not master.hydra.sweeper._target_.endswith(".BasicSweeper"):
+            raise UserError("Sweeps here are grids. Leave hydra/sweeper out, and list the values.")
+        return master
+
+    def run(self) -> None:
+        """Do the unfinished runs, or with `dry_run=true` list them.
+
+        Raises:
+            UserError: Before any run, if a config is bad. After all runs, if some failed.
+        """
+        jobs = plan_jobs(self.experiment.plan_run, self.master, self.loader, self.overrides)
+        left = [job for job in jobs if not job.run.finished]
+        print(_outlook(len(jobs), left), flush=True)
+        if self.dry_run:
+            for job in left:
+                print(f"  {job.label}  ({_state(job)})")
+        if self.dry_run or not left:
+            return
+        failures = self.launch(left)
+        print(f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished.", flush=True)
+        if failures:
+            lines = [f"  {job.label}: {why}\n    in {job.run.folder}" for job, why in failures]
+            raise UserError(
+                f"{len(failures)} of {len(jobs)} runs failed. The same command tries them again.\n"
+                + "\n".join(lines)
+            )
+
+    def launch(self, jobs: Sequence[Job]) -> Failures:
+        """Hand the jobs to the configured launcher."""
+        master, failures = self.master, Failures()
+        callbacks: Any = _Callbacks(master)
+        callbacks.on_multirun_start(config=master, config_name=self.name)
+        with tempfile.TemporaryDirectory(prefix="gpcd-sweep-", ignore_cleanup_errors=True) as slots:
+            allotment, at_once = fit_launcher(master, len(jobs), slots)
+            task = _Task(self.experiment.plan_run, self.experiment.summary, allotment)
+            context = HydraContext(self.loader, callbacks)
+            launcher = Plugins.instance().instantiate_launcher(context, task, master)
+            launch = _launch_pool if launcher_name(master) == "JoblibLauncher" else _launch_queue
+            for start in range(0, len(jobs), at_once):
+                failures += launch(launcher, jobs[start : start + at_once])
+        callbacks.on_multirun_end(config=master, config_name=self.name)
+        return failures
 
 
 def _state(job: Job) -> str:

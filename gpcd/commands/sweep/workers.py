@@ -20,7 +20,7 @@ _SLURM_ARRAY = 1000  # the largest job array that Slurm takes by default
 
 
 @dataclass(frozen=True)
-class Share:
+class Allotment:
     """One worker's share of the machine.
 
     Attributes:
@@ -72,7 +72,7 @@ def launcher_name(config: DictConfig) -> str:
     return str(config.hydra.launcher._target_).rpartition(".")[2]
 
 
-def fit_launcher(config: DictConfig, runs: int, slots: str) -> tuple[Share, int]:
+def fit_launcher(config: DictConfig, runs: int, slots: str) -> tuple[Allotment, int]:
     """Fill in the launcher's settings that were left at Hydra's defaults.
 
     Returns:
@@ -91,15 +91,15 @@ def fit_launcher(config: DictConfig, runs: int, slots: str) -> tuple[Share, int]
         wanted = gpus if gpus and settings.n_jobs == -1 else effective_n_jobs(settings.n_jobs)
         settings.n_jobs = workers = min(wanted, runs)
         settings.batch_size = "1"
-        return Share(max(1, threads // workers), gpus, slots, workers > 1), at_once or runs
+        return Allotment(max(1, threads // workers), gpus, slots, workers > 1), at_once or runs
     if name not in ("LocalLauncher", "SlurmLauncher"):
-        return Share(), at_once or runs
+        return Allotment(), at_once or runs
     if OmegaConf.to_container(settings)["submitit_folder"].startswith("${hydra.sweep.dir}"):  # type: ignore[index, call-overload]
         root = Path(OmegaConf.select(config, "runs", default="runs")).expanduser()
         settings.submitit_folder = str(root / ".submitit" / "%j")
     if name == "LocalLauncher":  # which starts all that it is given at once
         workers = min(at_once or (1 if settings.gpus_per_node else threads), runs)
-        return Share(settings.cpus_per_task or max(1, threads // workers), quiet=True), workers
+        return Allotment(settings.cpus_per_task or max(1, threads // workers), quiet=True), workers
     if not any("max_num_timeout" in override for override in config.hydra.overrides.hydra):
         settings.max_num_timeout = settings.max_num_timeout or _REQUEUES
-    return Share(settings.cpus_per_task, quiet=True), at_once or _SLURM_ARRAY
+    return Allotment(settings.cpus_per_task, quiet=True), at_once or _SLURM_ARRAY

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gpcd.experiments.graph.data import RunData
 from gpcd.model.pipeline import Learned
-from gpcd.records.record import FORMAT_VERSION, PREDICTIONS
+from gpcd.records.record import FORMAT_VERSION, PREDICTIONS, write_ids
 from gpcd.system.spreadsheet import write_csv, write_labels
 from gpcd.system.storage import write_arrays
 
@@ -16,6 +16,7 @@ _QUEUE_SHARE, _QUEUE_LEAST = 0.1, 20
 
 def write_outputs(folder: Path, data: RunData, learned: Learned) -> None:
     dataset, unseen, resolved = data.dataset, learned.resolving_logits, learned.resolved
+    write_ids(folder, dataset.graph_ids)
     write_labels(folder / "resolved_labels.csv", dataset.graph_ids, dataset.class_names, resolved)
     _write_queue(folder / "review_queue.csv", data, unseen, resolved)
     arrays = {

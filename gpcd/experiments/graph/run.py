@@ -18,7 +18,7 @@ from gpcd.metrics import accuracy, calibration_error, per_class
 from gpcd.model.pipeline import Learned, Oracle, learn
 from gpcd.model.problem import checked_knowledge
 from gpcd.model.stored import MODEL
-from gpcd.records.folders import Run, derived_folder, pin_data
+from gpcd.records.folders import Run, pin_data
 from gpcd.records.record import Record
 from gpcd.settings.groups import Config
 from gpcd.system.devices import describe_device
@@ -28,10 +28,8 @@ from gpcd.system.seeding import generator
 def plan_run(raw: Config) -> Run:
     """Check a composed config, and find its folder. No work is done yet."""
     config = check_config(raw)
-    identity = identity_of(config)
     labels = [config[key]["name"] or key for key in ("dataset", "noise", "method")]
-    derived = derived_folder(config["runs"], labels, config["seed"], identity)
-    return Run(Path(config["out"] or derived).expanduser(), config, identity, _train)
+    return Run.placed(identity_of(config), labels, _train)
 
 
 def _train(config: Config, folder: Path) -> Record:

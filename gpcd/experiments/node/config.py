@@ -8,9 +8,11 @@ from annotated_types import Ge
 from gpcd.cgi import MLP, NodeModel
 from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
+from gpcd.experiments.files import FINGERPRINTS
+from gpcd.records.identity import Identity
 from gpcd.settings import Count, Natural, NonNegative, Positive, Share
 from gpcd.settings.checks import check_settings
-from gpcd.settings.groups import Config, check_group, target_of, without_defaults
+from gpcd.settings.groups import Config, check_group, target_of
 
 _SUPPLIED = {"dataset": ["device"], "model": ["in_channels", "num_classes"], "chooser": []}
 
@@ -66,10 +68,6 @@ def uses_edges(config: Config) -> bool:
     return target_of(config["model"]) is not MLP
 
 
-def identity_of(config: Config) -> Config:
-    """The settings that decide the result, and that differ from the code's defaults."""
-    identity = {k: v for k, v in config.items() if k not in ("device", "out", "runs")}
-    for key in _SUPPLIED:
-        identity[key] = without_defaults(config[key], target_of(config[key]))
-    identity["trainer"] = without_defaults(config["trainer"], TrainerConfig)
-    return without_defaults(identity, NodeConfig)
+def identity_of(config: Config) -> Identity:
+    schemas = {"": NodeConfig, "trainer": TrainerConfig}
+    return Identity(config, check_config, schemas, FINGERPRINTS)

@@ -1,7 +1,6 @@
 """One run of causal_inference.py: config in, record out."""
 
 import hashlib
-import json
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -17,7 +16,7 @@ from gpcd.errors import UserError
 from gpcd.experiments.node.config import check_config, identity_of
 from gpcd.experiments.node.methods import Methods
 from gpcd.experiments.node.outputs import write_outputs
-from gpcd.records.folders import Run, derived_folder
+from gpcd.records.folders import Run, hashed
 from gpcd.records.record import Record
 from gpcd.settings.groups import Config, build
 from gpcd.system.devices import describe_device, resolve_device
@@ -26,10 +25,8 @@ from gpcd.system.devices import describe_device, resolve_device
 def plan_run(raw: Config) -> Run:
     """Check a composed config, and find its folder. No work is done yet."""
     config = check_config(raw)
-    identity = identity_of(config)
     labels = ["cgi", *(config[key]["name"] for key in ("dataset", "model", "chooser"))]
-    derived = derived_folder(config["runs"], labels, config["seed"], identity)
-    return Run(Path(config["out"] or derived).expanduser(), config, identity, _infer)
+    return Run.placed(identity_of(config), labels, _infer)
 
 
 def _infer(config: Config, folder: Path) -> Record:
@@ -56,12 +53,12 @@ def _infer(config: Config, folder: Path) -> Record:
 
 def _task(config: Config, dataset: NodeDataset) -> dict[str, Any]:
     """The run's place in a table. Runs with the same task differ in their seed alone."""
-    rest = {k: v for k, v in identity_of(config).items() if k not in ("seed", "split")}
+    rest = {k: v for k, v in identity_of(config).outline.items() if k not in ("seed", "split")}
     return {
         **{key: config[key]["name"] for key in ("dataset", "model", "chooser")},
         "split": resolve_split(dataset, config["split"]),
         "cross_edges": config["cross_edges"],
-        "protocol": hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()[:8],
+        "protocol": hashed(rest),
     }
 
 

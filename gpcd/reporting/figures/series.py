@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from gpcd.errors import UserError
+from gpcd.records.identity import FILES, RELEASED_FILES
 from gpcd.records.record import Record
+from gpcd.records.results import grouped
 from gpcd.reporting.tables.layout import shown
 from gpcd.settings.checks import flatten
 
 Groups = dict[str, list[Record]]
-_DATA = ("dataset", "noise", "split", "content of the files")
+_DATA = ("dataset", "noise", "split", FILES, RELEASED_FILES)
 _NAMES = {
     "arma": "ARMA",
     "dir": "DIR",
@@ -60,17 +62,14 @@ def by_method(
         rank = list(_NAMES).index(name) if name in _NAMES else len(_NAMES)
         return rank, name, config["oracle"] == "prune", config["seed"], config["oracle"] is None
 
-    def one_each(runs: list[Record]) -> list[Record]:
-        kept: dict[str, Record] = {}
-        for run in runs:
-            settings = _settings(run)
-            own = [settings.get(key) for key in ("seed", *ignore) if key != "method.name"]
-            kept.setdefault(shown(own), run)
-        return list(kept.values())
+    def repeat(run: Record) -> str:
+        return shown([_settings(run).get(key) for key in ("seed", *ignore) if key != "method.name"])
 
     skipped = {"seed", "oracle", *ignore}  # `title` shows pruning, and `curves` only watches
     groups = _told_apart(sorted(records, key=place), title, lambda key: key not in skipped)
-    return {label: one_each(runs) for label, runs in groups.items()}
+    return {
+        label: [own[0] for own in grouped(runs, repeat).values()] for label, runs in groups.items()
+    }
 
 
 def only(groups: Groups, remedy: str) -> tuple[str, list[Record]]:
@@ -83,13 +82,10 @@ def only(groups: Groups, remedy: str) -> tuple[str, list[Record]]:
 def budget(records: Sequence[Record]) -> str:
     """A sentence on the seeds and the epochs that these runs had."""
     seeds = len({record["config"]["seed"] for record in records})
-    epochs: dict[int, dict[str, None]] = defaultdict(dict)
-    for record in records:
-        epochs[_most_epochs(record)][_budget_holder(record, records)] = None
-    limits = [
-        f"{count}" + (f" ({', '.join(names)})" if len(epochs) > 1 else "")
-        for count, names in sorted(epochs.items())
-    ]
+    epochs, limits = grouped(records, _most_epochs), []
+    for count, own in sorted(epochs.items()):
+        holders = dict.fromkeys(_budget_holder(record, records) for record in own)
+        limits.append(f"{count} ({', '.join(holders)})" if len(epochs) > 1 else str(count))
     spread = "One seed." if seeds == 1 else "Mean and standard deviation over seeds."
     return f"{spread} Most epochs allowed: {'; '.join(limits)}."
 
@@ -111,18 +107,17 @@ def _budget_holder(record: Record, records: Sequence[Record]) -> str:
 
 
 def _settings(record: Record) -> dict[str, str]:
-    content = {key: value for key, value in record["identity"].items() if key in _DATA[-1:]}
-    return {key: shown(value) for key, value in flatten(record["config"] | content).items()}
+    return {
+        k: shown(v) for k, v in (flatten(record["identity"]) | flatten(record["config"])).items()
+    }
 
 
 def _told_apart(
     records: Iterable[Record], title: Callable[[Record], str], counts: Callable[[str], bool]
 ) -> Groups:
     """Group by `title`, to which are added the settings on which its runs disagree."""
-    alike, groups = defaultdict(list), defaultdict(list)
-    for record in records:
-        alike[title(record)].append(record)
-    for name, runs in alike.items():
+    groups = defaultdict(list)
+    for name, runs in grouped(records, title).items():
         # An identity leaves defaults out, so a run that is older than a setting agrees with them.
         changed: list[Mapping[str, Any]] = [flatten(run["identity"]) for run in runs]
         keys = sorted({key for own in changed for key in own if counts(key)})

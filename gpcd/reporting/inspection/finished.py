@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.files.fingerprint import released_fingerprint
 from gpcd.errors import UserError
+from gpcd.experiments.files import FINGERPRINTS
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
 from gpcd.model.stored import Model
@@ -75,9 +75,9 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
     stored = {k: torch.from_numpy(v) for k, v in read_predictions(folder).items()}
     changed = UserError(f"The data has changed since the run in {folder} was trained.")
     config = _relocated(record["config"], path)
-    content = record["identity"].get("content of the files")
-    if content is not None and released_fingerprint(config["dataset"]["path"]) != content:
-        raise changed
+    for key, fingerprint in FINGERPRINTS.items():
+        if key in record["identity"] and fingerprint(config["dataset"]) != record["identity"][key]:
+            raise changed
     dataset = _load(config)
     graphs = model.features.apply(dataset.graphs)
     data = RunData(dataset, model.features, graphs, stored["splits"], stored["candidates"])

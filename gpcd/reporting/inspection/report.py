@@ -13,12 +13,13 @@ from gpcd.explain.causes import causes_of
 from gpcd.explain.evidence import kind_for
 from gpcd.methods import GPCD
 from gpcd.model.stored import Model
-from gpcd.records.record import RESULT, Record, read_nodes, read_predictions
+from gpcd.records.record import IDS, RESULT, Record, read_nodes, read_predictions
 from gpcd.reporting.inspection.examples import explained, of_each_class, sampled
 from gpcd.reporting.inspection.finished import Arrays, Revisited, finished_runs, revisit
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
 from gpcd.system.spreadsheet import as_text, unguarded
+from gpcd.system.storage import read_json
 
 _EXAMPLES, _NEAREST, _SEARCHED_NODES = 6, 20, 200_000
 _TABLES = {
@@ -70,7 +71,9 @@ def _cgi_report(record: Record) -> tuple[str, list[str]]:
 
 
 def _ids(record: Record, probabilities: np.ndarray, notes: list[str]) -> list[str]:
-    """The first column of the run's table of labels, unless its rows have been rearranged."""
+    """As stored. Runs of 0.1.0 have them only in their table of labels, if that is not edited."""
+    if (record["folder"] / IDS).is_file():
+        return read_json(record["folder"] / IDS)["ids"]
     name, label, confidence = _TABLES[record["kind"]]
     classes = list(map(as_text, record["data"]["classes"]))
     try:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from gpcd.errors import UserError
 from gpcd.records.record import Record, read_nodes
+from gpcd.records.results import grouped
 from gpcd.reporting.figures.cgi import uncertainty_figure
 from gpcd.reporting.figures.curves import EXTRACTION, comparison_figure, curve
 from gpcd.reporting.figures.scores import Bars, Scores, Sweep, bar_figure, sweep_figure
@@ -113,15 +114,15 @@ def _lines(runs: Sequence[Record], key: str) -> dict[str, dict[float, Scores]]:
 
 def uncertainty(records: Sequence[Record]) -> Drawn:
     """The CGI slides' Experiment 4, over the seeds of one task."""
-    tasks, titles = defaultdict(list), {}
-    for record in records:
+
+    def named(record: Record) -> str:
         task = record["task"]
-        name = f"{task['dataset']}, {task['model']}, {task['split']} split"
-        name += f", cross_edges={task['cross_edges']}" if task["cross_edges"] else ""
-        tasks[label := f"{name}, protocol {task['protocol']}"].append(record)
-        titles[label] = name
-    label, runs = only(tasks, "one with dataset= or where=, or a narrower runs=")
+        added = f", cross_edges={task['cross_edges']}" if task["cross_edges"] else ""
+        return f"{task['dataset']}, {task['model']}, {task['split']} split{added}"
+
+    tasks = grouped(records, lambda run: f"{named(run)}, protocol {run['task']['protocol']}")
+    _, runs = only(tasks, "one with dataset= or where=, or a narrower runs=")
     seeds = {run["config"]["seed"]: run["folder"] for run in runs}
-    title = f"{short(titles[label], 90)}: the test nodes of {len(seeds)} run(s)"
+    title = f"{short(named(runs[0]), 90)}: the test nodes of {len(seeds)} run(s)"
     with styled():
         return Drawn(uncertainty_figure(list(map(read_nodes, seeds.values())), title))

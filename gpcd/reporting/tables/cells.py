@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from gpcd.errors import UserError
-from gpcd.records.results import FAILED
-from gpcd.reporting.tables.layout import Row, Run, differing, grouped, shown
+from gpcd.records.results import FAILED, grouped
+from gpcd.reporting.tables.layout import Placed, Row, differing, shown
 
 LEVEL = 0.05
 MIN_PAIRS = 3
@@ -26,7 +26,7 @@ class Cell:
     """
 
     row: Row
-    runs: dict[int, Run]
+    runs: dict[int, Placed]
     values: dict[int, float]
     failed: int = 0
     chosen: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Cell:
         return "≈" if self.p >= LEVEL else "↑" if self.gain > 0 else "↓"
 
 
-def make_cell(runs: Sequence[Run], split: str, metric: str, choose: Collection[str]) -> Cell:
+def make_cell(runs: Sequence[Placed], split: str, metric: str, choose: Collection[str]) -> Cell:
     """The cell of runs that differ only in their seed and in the keys to `choose`.
 
     Each seed chooses on its own validation graphs. A choice pooled over seeds would leak, since
@@ -60,7 +60,7 @@ def make_cell(runs: Sequence[Run], split: str, metric: str, choose: Collection[s
     """
     cell = Cell(runs[0].row, {}, {}, chosen=[key for key in differing(runs) if key in choose])
 
-    def option(run: Run) -> tuple[str, ...]:
+    def option(run: Placed) -> tuple[str, ...]:
         return tuple(shown(run.settings.get(key)) for key in cell.chosen)
 
     options = {option(run) for run in runs}
@@ -79,11 +79,11 @@ def make_cell(runs: Sequence[Run], split: str, metric: str, choose: Collection[s
     return cell
 
 
-def _val(run: Run) -> dict[str, float]:
+def _val(run: Placed) -> dict[str, float]:
     return run.result.get("val", {})
 
 
-def _only(runs: Sequence[Run]) -> Run:
+def _only(runs: Sequence[Placed]) -> Placed:
     """Several runs of a seed can meet only if their configs were written by different releases."""
     if len({(run.result.get("test_accuracy"), run.result["data"]["digest"]) for run in runs}) > 1:
         raise UserError(
@@ -93,7 +93,7 @@ def _only(runs: Sequence[Run]) -> Run:
     return runs[0]
 
 
-def _best(runs: Sequence[Run]) -> Run:
+def _best(runs: Sequence[Placed]) -> Placed:
     """The run that scored best on the criterion that selected its epoch."""
     criteria = {run.result["selection"]["criterion"].replace("last", "accuracy") for run in runs}
     criterion, data = min(criteria), {run.result["data"]["digest"] for run in runs}
@@ -147,9 +147,8 @@ def _test(cell: Cell, reference: Cell) -> None:
 
 def paired_p(gains: Sequence[float]) -> float:
     """The two-sided p of a paired t-test, from the differences of the pairs."""
-    from scipy.special import stdtr
+    from scipy.stats import ttest_1samp
 
-    mean, error = abs(statistics.fmean(gains)), statistics.stdev(gains) / len(gains) ** 0.5
-    if error < 1e-12:
-        return float(mean < 1e-12)
-    return float(2 * stdtr(len(gains) - 1, -mean / error))
+    if statistics.stdev(gains) < 1e-12:  # where the test would divide by zero
+        return float(abs(statistics.fmean(gains)) < 1e-12)
+    return float(ttest_1samp(gains, 0).pvalue)

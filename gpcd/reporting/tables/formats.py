@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tabulate import tabulate
+
 from gpcd.system.spreadsheet import as_text
 
 Format = Literal["markdown", "latex", "csv"]
+STARTS = ("**", "% Needs", "table,")  # how each format begins
 Style = Literal["plain", "best", "second", "quoted"]
 
 
@@ -70,46 +73,38 @@ def _latex_text(text: str) -> str:
     return _one_line(text).translate(_LATEX_SPECIAL)
 
 
-def _lines(sheet: Sheet, escape: Callable[[str], str], styles: dict[str, str]) -> list[list[str]]:
-    """The header and the rows, escaped, styled and padded to line up."""
-    lines = [[escape(title) for title in sheet.header]] + [
-        [
-            f"{styles[e.style].format(escape(e.text))} {escape(e.after)}".strip() if e.text else ""
-            for e in row
-        ]
-        for row in sheet.rows
-    ]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    return [[text.ljust(width) for text, width in zip(line, widths, strict=True)] for line in lines]
+def _table(sheet: Sheet, escape: Callable[[str], str], styles: dict[str, str], form: Any) -> str:
+    """The header and the rows, escaped, styled and lined up, in a format of tabulate's."""
+
+    def text(entry: Entry) -> str:
+        shown = f"{styles[entry.style].format(escape(entry.text))} {escape(entry.after)}"
+        return shown.strip() if entry.text else ""
+
+    rows, header = [map(text, row) for row in sheet.rows], list(map(escape, sheet.header))
+    return tabulate(map(list, rows), header, form, disable_numparse=True)
 
 
 def _markdown(sheet: Sheet) -> str:
-    header, *rows = _lines(sheet, _markdown_text, _MARKDOWN_STYLES)
-    rule = ["-" * len(title) for title in header]
-    table = "\n".join(f"| {' | '.join(line)} |" for line in [header, rule, *rows])
+    table = _table(sheet, _markdown_text, _MARKDOWN_STYLES, "github")
     notes = "\n".join(f"- {_markdown_text(note)}" for note in sheet.notes)
     return "\n\n".join(filter(None, [f"**{_markdown_text(sheet.title)}**", table, notes])) + "\n"
 
 
 def _latex(sheet: Sheet) -> str:
-    header, *rows = [
-        " & ".join(line) + r" \\" for line in _lines(sheet, _latex_text, _LATEX_STYLES)
+    table = _table(sheet, _latex_text, _LATEX_STYLES, "latex_raw")
+    for rule in ("top", "mid", "bottom"):  # tabulate's own booktabs would escape our commands
+        table = table.replace(r"\hline", rf"\{rule}rule", 1)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\caption{{{_latex_text(sheet.title)}}}",
+        table,
+        r"\par\smallskip\raggedright\footnotesize",
+        *[_latex_text(note) + r"\par" for note in sheet.notes],
+        r"\end{table*}",
     ]
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{table*}",
-            r"\centering\small",
-            rf"\caption{{{_latex_text(sheet.title)}}}",
-            rf"\begin{{tabular}}{{l{'c' * (len(sheet.header) - 1)}}}",
-            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-            r"\end{tabular}",
-            r"\par\smallskip\raggedright\footnotesize",
-            *[_latex_text(note) + r"\par" for note in sheet.notes],
-            r"\end{table*}",
-            "",
-        ]
-    )
+    return "\n".join(lines) + "\n"
 
 
 def _csv(sheets: Sequence[Sheet]) -> str:

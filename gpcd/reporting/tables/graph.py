@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from gpcd.errors import UserError
 from gpcd.records.record import Record
+from gpcd.records.results import grouped
 from gpcd.reporting.papers.gpcd_numbers import COLUMNS, paper_column
 from gpcd.reporting.tables.cells import Cell, compare, make_cell
 from gpcd.reporting.tables.formats import Entry, Sheet, Style
-from gpcd.reporting.tables.layout import VERSION, Column, Row, Run, as_runs, grouped, place, shown
+from gpcd.reporting.tables.layout import VERSION, Column, Placed, Row, as_runs, place, shown
 from gpcd.reporting.tables.notes import legend, made_by, protocol_notes, run_notes
 
 Metric = Literal[
@@ -71,7 +72,7 @@ def check_keys(keys: Sequence[str], known: Sequence[str], option: str) -> None:
             raise UserError(f"{option} names {key}, which no run has. {hint}")
 
 
-def _placed(runs: list[Run], view: View) -> tuple[list[Run], list[str]]:
+def _placed(runs: list[Placed], view: View) -> tuple[list[Placed], list[str]]:
     """The runs that the view shows, in their rows and columns, and a note on the others."""
     known = sorted({key for run in runs for key in run.settings})
     check_keys(view.rows, known, "rows")

@@ -5,13 +5,13 @@ would share a cell though their settings differ get rows of their own, so no cel
 """
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from gpcd.records.record import Record
-from gpcd.records.results import FINISHED, canonical
+from gpcd.records.results import FINISHED, canonical, grouped
 from gpcd.reporting.papers.gpcd_numbers import COLUMNS, PaperColumn, paper_column
 from gpcd.settings.checks import flatten
 
@@ -22,8 +22,6 @@ _ORDER = (
     "arma", "dir", "ciga", "disc", "pico", "ml_pll", "html", "deer", "vote", "proden", "cc", "lws",
     "gpcd_no_lambda", "gpcd_no_aux", "gpcd", "gpcd_plus",
 )  # fmt: skip
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Row:
 
 
 @dataclass(eq=False)
-class Run:
+class Placed:
     """A result, its settings by dotted key (with the data's version), and its place."""
 
     result: Record
@@ -84,12 +82,12 @@ class Run:
         return key in self.result.get("changed", self.settings)
 
 
-def as_runs(results: Iterable[Record]) -> list[Run]:
+def as_runs(results: Iterable[Record]) -> list[Placed]:
     """Unfinished runs have not described their data, so they borrow from finished ones."""
     runs = []
     for result in results:
         settings = flatten(result["config"])
-        runs.append(Run(result, settings, settings.pop("seed")))
+        runs.append(Placed(result, settings, settings.pop("seed")))
     for alike in grouped(runs, lambda run: canonical(run.result["config"]["dataset"])).values():
         known = [run.result["data"] for run in alike if run.finished]
         for run in alike if known else []:
@@ -107,13 +105,6 @@ def _version(data: Record) -> str:
     return f"{kinds.get(source.get('kind', ''), 'graphs')}, version {digest}"
 
 
-def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return dict(groups)
-
-
 def shown(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
@@ -127,7 +118,7 @@ def _number(text: str) -> float:
         return 0.0
 
 
-def differing(runs: Sequence[Run]) -> list[str]:
+def differing(runs: Sequence[Placed]) -> list[str]:
     """The keys on which the runs disagree. A run older than a setting had its default."""
     keys = []
     for key in sorted({key for run in runs for key in run.settings}):
@@ -138,13 +129,13 @@ def differing(runs: Sequence[Run]) -> list[str]:
     return keys
 
 
-def usual(runs: Iterable[Run], key: str) -> str | None:
+def usual(runs: Iterable[Placed], key: str) -> str | None:
     """The value that more runs have than any other, as shown."""
     first, *second = Counter(shown(run.settings.get(key)) for run in runs).most_common(2)
     return None if second and second[0][1] == first[1] else first[0]
 
 
-def place(runs: Sequence[Run], named: Sequence[str], chosen: Collection[str]) -> None:
+def place(runs: Sequence[Placed], named: Sequence[str], chosen: Collection[str]) -> None:
     """Give each run its column and row.
 
     Args:
@@ -170,13 +161,13 @@ def place(runs: Sequence[Run], named: Sequence[str], chosen: Collection[str]) ->
             _tell_apart([run for run in cell if shown(run.settings.get(key)) != common], key)
 
 
-def _tell_apart(runs: Iterable[Run], key: str) -> None:
+def _tell_apart(runs: Iterable[Placed], key: str) -> None:
     for run in runs:
         settings = dict(run.row.settings) | {key: shown(run.settings.get(key, "default"))}
         run.row = replace(run.row, settings=tuple(settings.items()))
 
 
-def _place_columns(runs: Sequence[Run], in_rows: Collection[str]) -> None:
+def _place_columns(runs: Sequence[Placed], in_rows: Collection[str]) -> None:
     if any(key.startswith("dataset.") and key not in _ROW_KEYS for key in in_rows):
         in_rows = [*in_rows, VERSION]
     for column, alike in grouped(runs, lambda run: _column(run, in_rows)).items():
@@ -193,13 +184,13 @@ def _place_columns(runs: Sequence[Run], in_rows: Collection[str]) -> None:
             run.column = Column(", ".join([column.title, *extra]), column.paper)
 
 
-def _explained(runs: Sequence[Run], keys: Sequence[str]) -> bool:
+def _explained(runs: Sequence[Placed], keys: Sequence[str]) -> bool:
     """Whether the other keys already tell the versions of the data apart."""
     groups = grouped(runs, lambda r: canonical([r.settings.get(k) for k in keys if k != VERSION]))
     return all(VERSION not in differing(group) for group in groups.values())
 
 
-def _column(run: Run, in_rows: Collection[str]) -> Column:
+def _column(run: Placed, in_rows: Collection[str]) -> Column:
     settings = {key: value for key, value in run.settings.items() if key not in in_rows}
     if paper := paper_column(settings):
         return Column(paper.title, paper)
@@ -213,7 +204,7 @@ def _column(run: Run, in_rows: Collection[str]) -> Column:
     return Column(", ".join(names + rates) or "all")
 
 
-def _row(run: Run, features: str | None, named: Sequence[str], chosen: Collection[str]) -> Row:
+def _row(run: Placed, features: str | None, named: Sequence[str], chosen: Collection[str]) -> Row:
     get = run.settings.get
     # An unfinished run has no record to say so.
     ceiling = run.result.get("ceiling", get("method._target_") == "gpcd.methods.Supervised")

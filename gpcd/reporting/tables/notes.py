@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
+from gpcd.records.results import grouped
 from gpcd.reporting.tables.cells import LEVEL, MIN_PAIRS, Cell, mismatched
-from gpcd.reporting.tables.layout import FEATURES, VERSION, Column, Run, differing, grouped, shown
+from gpcd.reporting.tables.layout import FEATURES, VERSION, Column, Placed, differing, shown
 
 _ALWAYS = ("trainer.epochs", "trainer.lr", "trainer.patience")
 _MARKED = ("method", "knowledge", "recipe", "oracle", "encoder.name", "encoder._target_", FEATURES)
@@ -63,7 +64,7 @@ def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
     return notes
 
 
-def _protocol(runs: Sequence[Run]) -> list[str]:
+def _protocol(runs: Sequence[Placed]) -> list[str]:
     sizes = sorted({run.result["data"].get("graphs", 0) for run in runs})
     size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) if sizes[0] else ""
     features = {r.settings[FEATURES] for r in runs if not r.row.features} - {None}
@@ -88,7 +89,7 @@ def _cell_notes(column: Column, cell: Cell) -> list[str]:
     return notes
 
 
-def _setting(key: str, runs: Sequence[Run]) -> str | None:
+def _setting(key: str, runs: Sequence[Placed]) -> str | None:
     """As in `epochs 25 (50 for cc)`. Rows that show the setting themselves are left out."""
     runs = [run for run in runs if key in run.settings and key not in dict(run.row.settings)]
     by_value = grouped(runs, lambda run: shown(run.settings[key]))
@@ -104,7 +105,7 @@ def _setting(key: str, runs: Sequence[Run]) -> str | None:
     return f"{key.removeprefix('trainer.')} {common}" + (f" ({exceptions})" if others else "")
 
 
-def _recipe(run: Run) -> str:
+def _recipe(run: Placed) -> str:
     return f"recipe {run.settings.get('recipe', 'standard')}"
 
 
@@ -136,6 +137,6 @@ def run_notes(cells: Sequence[Cell]) -> list[str]:
     return notes
 
 
-def made_by(run: Run) -> str:
+def made_by(run: Placed) -> str:
     versions = run.result.get("versions", {})
     return versions.get("commit") or versions.get("gpcd") or "unknown"

@@ -1,0 +1,89 @@
+"""What makes two runs the same: every value in force, and the files that are read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gpcd.errors import UserError
+from gpcd.records.record import Record
+from gpcd.settings.checks import flatten, without
+from gpcd.settings.groups import Config, target_of, without_defaults
+
+IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard", "trainer.track")
+FILES, RELEASED_FILES = "files read", "content of the files"
+_PATH = "dataset.path"
+Schemas = Mapping[str, Callable[..., Any]]
+Fingerprints = Mapping[str, Callable[[Config], str]]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A checked config, and what is needed to compare it with a stored one.
+
+    Attributes:
+        check: Made `config`. It fills in the defaults of settings that an older run lacks.
+        schemas: Whose signature has the defaults of each group, beside the group's `_target_`.
+            Those of the top level are under `""`.
+        fingerprints: How to hash the files of a `dataset` group, by the key that stores the hash.
+    """
+
+    config: Config
+    check: Callable[[Config], Config] = dict
+    schemas: Schemas = field(default_factory=dict)
+    fingerprints: Fingerprints = field(default_factory=dict)
+
+    @cached_property
+    def outline(self) -> Config:
+        """The settings that differ from the code's defaults, and the hash of the files.
+
+        It names the folder and labels the run, neither of which a later setting should change.
+        """
+        outline = without(self.config, IMMATERIAL)
+        for key, group in outline.items():
+            if isinstance(group, Mapping):
+                own = target_of(group) if "_target_" in group else None
+                outline[key] = without_defaults(group, own, self.schemas.get(key))
+        if flatten(outline).get(_PATH):
+            files = self.fingerprints[FILES](self.config["dataset"])
+            outline = without(outline, [_PATH]) | {FILES: files}
+        return without_defaults(outline, self.schemas.get(""))
+
+    def differences(self, claim: Record) -> list[str]:
+        """How the run that wrote `claim` differs from this one. Empty if it is this one."""
+        old, new = _in_force(claim["config"]), _in_force(self.config)
+        for key, fingerprint in self.fingerprints.items():
+            if key in claim["identity"] and (path := new.pop(_PATH, None)):
+                now = self.outline.get(key) or fingerprint(self.config["dataset"])
+                if now != claim["identity"][key]:
+                    return [f"the files at {path} are not those that it read"]
+        # Only a config that names our own targets is checked, since checking imports them.
+        changes = _changes(old, new, [key for key in new if key in old])
+        if changes or any(key.endswith("_target_") and key not in new for key in old):
+            return changes or _changes(old, new, list(old))
+        try:
+            old = _in_force(self.check(claim["config"]))
+        except UserError as error:
+            return [str(error)]
+        return _changes(old, new, [key for key in old | new if key != _PATH or key in new])
+
+
+def _in_force(config: Config) -> Config:
+    return flatten(without(config, IMMATERIAL))
+
+
+def _changes(old: Config, new: Config, keys: list[str]) -> list[str]:
+    return [
+        f"{key} was {old.get(key)}, is {new.get(key)}"
+        for key in sorted(keys)
+        if _meaning(key, old.get(key)) != _meaning(key, new.get(key))
+    ]
+
+
+def _meaning(key: str, value: Any) -> Any:
+    """A data set's folders, such as its parser's, are the same however they are spelt."""
+    if not (key.startswith("dataset.") and isinstance(value, str)):
+        return value
+    path = Path(value).expanduser()
+    return path.resolve() if path.exists() else value
