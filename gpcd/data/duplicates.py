@@ -28,13 +28,16 @@ def graph_hashes(graphs: PackedGraphs, colours: NDArray[Any] | None = None) -> H
         weight = np.ones(len(source), np.uint64)
         if chunk.weight is not None:
             weight = mix(_bits(chunk.weight.numpy())) | np.uint64(1)
+        if chunk.edge_attr is not None and colours is None and len(source):
+            weight = mix(weight + _row_hashes(chunk.edge_attr.numpy())) | np.uint64(1)
         adjacency = scipy.sparse.csr_array((weight, source, chunk.row_ptr.numpy()), (nodes, nodes))
         refined = colour[first : first + nodes]
         for _ in range(_ROUNDS):
             refined = mix(mix(refined) + adjacency @ refined)
         hashes.append(np.add.reduceat(refined, starts))
         first += nodes
-    return np.concatenate(hashes)
+    whole = graphs.graph_x if colours is None else None
+    return np.concatenate(hashes) + (0 if whole is None else mix(_row_hashes(whole.numpy())))
 
 
 def _row_hashes(x: NDArray[Any]) -> Hashes:

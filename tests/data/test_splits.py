@@ -2,12 +2,16 @@ from dataclasses import replace
 
 import pytest
 import torch
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from builders import load_easy
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, unknown_labels
 from gpcd.data.splits import split_graphs
 from gpcd.errors import UserError
 from gpcd.system.seeding import generator
+
+SIXTY = load_easy(60)
 
 
 def sizes(dataset, **shares):
@@ -28,7 +32,78 @@ def test_without_truth_nothing_is_kept_for_testing_and_unlabelled_graphs_never_t
 
 
 def test_prescribed_splits_are_kept_and_completed():
-    given = torch.tensor([TEST] * 30 + [UNKNOWN] * 20 + [TRAIN] * 50)
-    assert sizes(replace(load_easy(100), splits=given)) == [63, 7, 30, 0]
-    given[:5] = VAL
-    assert sizes(replace(load_easy(100), splits=given)) == [70, 5, 25, 0]
+    prescribed = torch.tensor([TEST] * 30 + [UNKNOWN] * 20 + [TRAIN] * 50)
+    assert sizes(replace(load_easy(100), splits=prescribed)) == [63, 7, 30, 0]
+    prescribed[:5] = VAL
+    assert sizes(replace(load_easy(100), splits=prescribed)) == [70, 5, 25, 0]
+
+
+def drawn(dataset, seed=0, **settings):
+    return split_graphs(dataset, generator(seed), **settings)
+
+
+def apart(splits, groups):
+    return any(len(splits[groups == group].unique()) > 1 for group in groups.unique())
+
+
+def test_a_random_split_is_the_start_of_one_permutation():
+    order = torch.randperm(101, generator=generator(0))
+    assert drawn(load_easy(101))[order].tolist() == [TEST] * 10 + [VAL] * 10 + [TRAIN] * 81
+
+
+@pytest.mark.parametrize("folds", [None, 10])
+@pytest.mark.parametrize("truth", [True, False])
+def test_a_stratified_split_keeps_each_share_even_beside_a_class_of_one(folds, truth):
+    y = torch.tensor([0] * 79 + [1] * 20 + [2])
+    votes = torch.nn.functional.one_hot(y).float()
+    dataset = replace(load_easy(100), y=y if truth else unknown_labels(100), candidates=votes)
+    for seed in range(5):
+        splits = drawn(dataset, seed, by="stratified", folds=folds)
+        assert int((splits[y == 1] == VAL).sum()) == 2
+        assert int((splits[y == 1] == TEST).sum()) == 2 * truth
+
+
+@pytest.mark.parametrize("by", ["random", "stratified", "group"])
+def test_the_folds_test_each_graph_once(by):
+    dataset = replace(load_easy(103), groups=torch.arange(103) // 3)
+    tested = torch.stack([drawn(dataset, by=by, folds=5, fold=fold) == TEST for fold in range(5)])
+    assert tested.sum(0).eq(1).all()
+    assert tested.sum(1).max() - tested.sum(1).min() <= (3 if by == "group" else 1)
+
+
+@given(st.lists(st.integers(0, 25), min_size=60, max_size=60), st.sampled_from([None, 3]))
+def test_no_group_is_cut(groups, folds):
+    groups = torch.tensor(groups)
+    assume(len(groups.unique()) >= 6)
+    candidates = torch.ones(60, 3) * (torch.arange(60) >= 3)[:, None]  # three have only a truth
+    splits = drawn(replace(SIXTY, groups=groups, candidates=candidates), by="group", folds=folds)
+    assert not apart(splits.where(splits != UNKNOWN, TRAIN), groups)
+    assert {TRAIN, VAL, TEST} <= set(splits.tolist())
+
+
+def test_copies_stay_together_and_join_their_groups():
+    original = torch.arange(60) % 30
+    dataset = replace(SIXTY.select(original), groups=torch.arange(60) // 2)
+    assert apart(drawn(dataset), original)
+    assert not apart(drawn(dataset, duplicates="together"), original)
+    assert not apart(drawn(dataset, by="group", duplicates="together"), original // 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"by": "group"}, "column named group"),
+        ({"by": "scaffold"}, "SMILES"),
+        ({"fold": 2}, "needs the number of folds"),
+        ({"folds": 5, "fold": 5}, "0 to 4"),
+        ({"folds": 61}, "there are 60"),
+    ],
+)
+def test_a_split_that_cannot_be_made_is_refused(settings, message):
+    with pytest.raises(UserError, match=message):
+        drawn(SIXTY, **settings)
+
+
+def test_folds_do_not_pass_over_a_prescribed_split():
+    with pytest.raises(UserError, match="prescribes its split"):
+        drawn(replace(SIXTY, splits=torch.arange(60) % 3), folds=3)
