@@ -20,12 +20,15 @@ only:
   seed: null
 
 # What is shown.
-split: test # or val
-metric: accuracy # with split=val, also vote_share and the other criteria
+split: test # or val; last is val at the last epoch, and not the selected one
+metric: accuracy # or auc, resolved_accuracy, ...; with split=val, vote_share, ...
 rows: null # settings to name in every row, as in rows=method.power,trainer.lr
 choose: null # settings that each seed chooses on its validation graphs
 against: null # the row to test the others against; by default each column's best
 paper: true # show the paper's figures
+strict: false # refuse cells that are on unequal terms or lack runs, instead of marking them
+ranks: null # add mean ranks, and draw their critical-difference plot to this name
+details: false # more columns in CSV
 
 hydra:
   help:
@@ -39,8 +42,12 @@ hydra:
       experiment=table1  Or table2: the columns of that table of the GPCD paper
       method=cc,gpcd     Only these runs; likewise dataset, noise, seed and where={KEY:VALUE}
       kind=graph         Only runs of train.py; node for those of causal_inference.py
-      split=val          Validation figures; metric=vote_share needs no true labels
+      split=val          Validation figures (last: of the last epoch); metric=vote_share needs no truth
       rows=KEY,KEY       Name these settings in every row
       choose=KEY         Let each seed choose this setting on its validation graphs
       against=METHOD     Test each row against this one, and not against the best
       paper=false        Leave out the paper's figures
+      metric=auc         Or resolved_accuracy, calibration_error, set_coverage, ...
+      strict=true        Refuse cells that are on unequal terms or lack runs
+      ranks=NAME         Add mean ranks, and draw NAME.png and NAME.pdf
+      details=true       In CSV, also the corrected p, missing runs and what differs

@@ -14,12 +14,18 @@ seed: 0
 device: auto
 out: null # the run's folder; by default one derived from the config, under `runs`
 runs: runs
+tuned: null # a file from `gpcd tune`
+track: null # tensorboard, wandb, mlflow or a [list] of them
 oracle: null # `curves` or `prune`: studies that read true training labels
 resolve_folds: ${oc.select:dataset.suggested.resolve_folds,0} # extra models, for resolved labels
 
 split: # shares, for data sets that do not prescribe their splits
   val: 0.1
   test: 0.1
+  by: random # or stratified, group, scaffold
+  folds: null # cross-validation: hold out `fold`, counting from 0, instead of `test`
+  fold: 0
+  duplicates: anywhere # `together` keeps identical graphs in one part
 
 trainer: # the recipe sets epochs, lr and average
   batch_size: 32
@@ -36,5 +42,6 @@ hydra:
     app_name: train
     header: Train a graph classifier from candidate labels. -m sweeps.
     footer: |
-      With -m, a,b and range(5) sweep a key, column= picks columns of an experiment, and
-      dry_run=true lists the runs that are left. See docs/sweeps.md.
+      With -m, a,b and range(5) sweep a key, column= picks columns of an experiment,
+      quick=true runs its quick variant, runs_per_gpu=N shares each GPU, and dry_run=true lists
+      the runs that are left. See docs/sweeps.md.

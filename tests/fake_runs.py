@@ -31,7 +31,9 @@ def nested(flat):
     return OmegaConf.to_container(config)
 
 
-def fake(root, method, tests, changed=None, *, vals=None, defaults=None, data=None, first=0):
+def fake(
+    root, method, tests, changed=None, *, vals=None, defaults=None, data=None, first=0, more=None
+):
     """One run a seed. Each of `tests` is an accuracy, None, "failed" or "not run"."""
     for seed, test in enumerate(tests, first):
         identity = {"method.name": method, "seed": seed, **(changed or {})}
@@ -53,7 +55,7 @@ def fake(root, method, tests, changed=None, *, vals=None, defaults=None, data=No
                 "history": [{"epoch": 1}],
                 "versions": {"commit": "abc1234"},
             }
-            write_json(folder / "result.json", claim | record)
+            write_json(folder / "result.json", claim | record | (more or {}))
 
 
 def sheet_of(root, **view):

@@ -12,3 +12,5 @@ sweep:
     sst2: [dataset=graph_sst2, noise=annotators]
     collab: [dataset=collab, noise=random, dataset.features=random]
     reddit: [dataset=reddit_multi_5k, noise=random, dataset.features=random]
+  quick: [dataset=digits, noise=random, seed=0, trainer.epochs=8] # no download
+  table: true

@@ -12,3 +12,5 @@ sweep:
     sst5_0.7: [dataset=graph_sst5, noise.rho=0.7]
     twitter_0.7: [dataset=graph_twitter, noise.rho=0.7]
     collab_0.7: [dataset=collab, noise.rho=0.7, dataset.features=random]
+  quick: [dataset=digits, noise.rho=0.9, seed=0, trainer.epochs=8] # no download
+  table: true

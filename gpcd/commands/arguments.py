@@ -10,14 +10,15 @@ from hydra.errors import OverrideParseException
 
 from gpcd.errors import UserError
 
+SWEEP_KEYS = ("column", "dry_run", "quick", "runs_per_gpu")
 _QUOTES = "'\""
 _PATH_KEYS = (
-    "out", "run", "runs", "input", "export", "parser", "embedder",
+    "out", "run", "runs", "input", "export", "ranks", "tuned", "parser", "embedder",
     "dataset.path", "dataset.parser", "dataset.embedder", "dataset.dig",
 )  # fmt: skip
 
 
-def read_arguments() -> Namespace:
+def read_arguments(*, sweep: bool = False) -> Namespace:
     """The overrides, quoted, and those of Hydra's flags that we act on. `unknown` has the rest."""
     parser = ArgumentParser(add_help=False)
     parser.add_argument("overrides", nargs="*")
@@ -28,7 +29,7 @@ def read_arguments() -> Namespace:
         parser.add_argument(f"--config-{flag}", f"-c{flag[0]}")
     args, unknown = parser.parse_known_intermixed_args()
     args.unknown = unknown
-    args.multirun |= "hydra.mode=MULTIRUN" in args.overrides
+    args.multirun |= sweep or "hydra.mode=MULTIRUN" in args.overrides
     quoted = {override: quote(override, sweep=args.multirun) for override in args.overrides}
     args.overrides = [quoted[override] for override in args.overrides]
     sys.argv[1:] = [quoted.get(argument, argument) for argument in sys.argv[1:]]

@@ -11,9 +11,10 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from gpcd.commands.arguments import key_of, read_arguments
-from gpcd.commands.plain import to_plain
+from gpcd.commands.arguments import SWEEP_KEYS, key_of, read_arguments
+from gpcd.commands.plain import GRID, run_config
 from gpcd.commands.released import released_run
+from gpcd.commands.tuning.tuned import plan_tuned
 from gpcd.errors import UserError
 
 ROOT = "gpcd.configs"
@@ -63,26 +64,28 @@ def launch_runs(experiment: str, name: str, root: str = ROOT) -> None:
     name = args.config_name or name
 
     def single(config: DictConfig) -> None:
-        if "sweep" in config or HydraConfig.get().mode == RunMode.MULTIRUN:
+        grid = {"over", "columns"} & set(config.get(GRID, ()))
+        if grid or HydraConfig.get().mode == RunMode.MULTIRUN:
             raise UserError("That experiment is a sweep of many runs. Add -m.")
         module = importlib.import_module(experiment)
         released = released_run(
             module.plan_run,
-            lambda overrides: to_plain(hydra.compose(name, overrides)),
+            lambda overrides: run_config(hydra.compose(name, overrides)),
             args.overrides,
         )
-        run = released[0] if released else module.plan_run(to_plain(config))
+        run = released[0] if released else plan_tuned(module.plan_run, run_config(config))
         print(module.summary(run.execute(), run.folder))
 
     def many() -> None:
         from gpcd.commands.sweep.run import Sweep
 
-        Sweep(importlib.import_module(experiment), name, args.overrides).run()
+        module = importlib.import_module(experiment)
+        Sweep(module.plan_run, module.summary, name, args.overrides).run()
 
     if args.multirun and not args.help:
         within_hydra(many, args, root)
         return
     for override in args.overrides:
-        if key_of(override) in ("column", "dry_run"):
+        if key_of(override) in SWEEP_KEYS:
             raise UserError(f"{override} is for sweeps. Add -m.")
     launch(single, name, root)

@@ -8,6 +8,8 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from gpcd.errors import UserError
 from gpcd.settings.groups import Config
 
+GRID = "sweep"
+
 
 def to_plain(config: DictConfig) -> Config:
     """The config as plain values, with interpolations resolved."""
@@ -19,3 +21,9 @@ def to_plain(config: DictConfig) -> Config:
     except OmegaConfBaseException as error:
         raise UserError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from None
     return plain
+
+
+def run_config(config: DictConfig) -> Config:
+    """A composed config as plain values, without the keys that concern a whole sweep."""
+    keys = [str(key) for key in config if key not in ("hydra", GRID)]
+    return to_plain(OmegaConf.masked_copy(config, keys))

@@ -54,22 +54,22 @@ def table(config: DictConfig) -> None:
         export_results(results, checked_output(files.export, "{"))
         print(f"Exported {len(results)} runs to {files.export}.", file=sys.stderr)
     form = files.format or _SUFFIXES.get(out.suffix.lower() if out else "", "markdown")
-    text = render(_sheets(results, view), form)
+    text = render(sheets_of(results, view), form)
     if out is None:
         print(text, end="")
     else:
         write_text(out, text)
 
 
-def _sheets(results: list[Record], view: View) -> list[Sheet]:
+def sheets_of(results: list[Record], view: View) -> list[Sheet]:
     graphs = [result for result in results if result["kind"] == "graph"]
     nodes = [result for result in results if result["kind"] == "node"]
     sheets = [graph_table(graphs, view)] if graphs else []
     if view != View(paper=view.paper):
         if not graphs:
             raise UserError(
-                "experiment, split, metric, rows, choose and against are for runs of train.py, and "
-                "these are of causal_inference.py. Leave them out."
+                "Those options are for runs of train.py, and these are of causal_inference.py. "
+                "Leave them out."
             )
     elif not graphs or any(result.get("test_nodes") for result in nodes):
         from gpcd.reporting.tables.cgi import cgi_tables

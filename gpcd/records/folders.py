@@ -28,6 +28,7 @@ from gpcd.records.record import (
     read_record,
     write_record,
 )
+from gpcd.records.trackers import tracking
 from gpcd.settings.checks import without
 from gpcd.settings.groups import Config
 from gpcd.system.storage import read_json, write_json
@@ -104,8 +105,9 @@ class Run:
             if self.finished:
                 return read_record(self.folder)
             try:
-                content = self.work(self.config, self.folder)
-                return write_record(self.folder, content | self._description)
+                with tracking(self.folder, self.config) as content:
+                    content |= self.work(self.config, self.folder)
+                    return write_record(self.folder, content | self._description)
             except Exception as error:
                 with suppress(OSError):  # on a full disk, the first error is the one to report
                     self.note_failure(f"{type(error).__name__}: {error}")

@@ -11,7 +11,7 @@ from gpcd.records.record import Record
 from gpcd.settings.checks import flatten, without
 from gpcd.settings.groups import Config, target_of, without_defaults
 
-IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard", "trainer.track")
+IMMATERIAL = ("device", "out", "runs", "trainer.progress", "trainer.tensorboard", "track")
 FILES, RELEASED_FILES = "files read", "content of the files"
 _PATH = "dataset.path"
 Schemas = Mapping[str, Callable[..., Any]]

@@ -7,7 +7,8 @@ from gpcd.errors import UserError
 from gpcd.records.record import read_claim
 
 _OF_A_RUN = re.compile(
-    r".*\.(json|pt|npz)|(resolved_labels|review_queue|probabilities|annotators|predictions)\.csv"
+    r".*\.(json|pt|npz)|(resolved_labels|review_queue|review_sheet|audit_sample|skipped_rows"
+    r"|probabilities|annotators|predictions)\.csv"
 )
 
 

@@ -27,7 +27,7 @@ _KEPT = (
     "task", "test_nodes", "fixed", "broken",  # of causal_inference.py
 )  # fmt: skip
 _KEPT_DATA = ("digest", "graphs", "nodes", "features", "source")
-_LOCAL_SOURCE = ("folder", "notes")
+_LOCAL_SOURCE = ("folder", "notes", "reading")
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
@@ -130,7 +130,7 @@ def _in_folder(root: Path) -> Iterator[tuple[Record, str]]:
 
 
 def _cut_down(record: Record, status: str) -> Record:
-    result = {key: value for key, value in record.items() if key in _KEPT}
+    result = {key: value for key, value in record.items() if key in _KEPT or _is_score(key, value)}
     config = result["config"] = without(record.get("config", {}), IMMATERIAL)
     outline = flatten(record.get("identity", config))
     changed = sorted(key for key in outline if key != "seed")
@@ -138,10 +138,17 @@ def _cut_down(record: Record, status: str) -> Record:
         result["files"] = files
     if "history" in record:
         result["epochs_run"] = len(record["history"])
+        result["val_last"] = record["history"][-1].get("val", {})
+    if teacher := record.get("report", {}).get("teacher"):
+        result["report"] = {"teacher": teacher}
     if "data" in record:
         data = {key: value for key, value in record["data"].items() if key in _KEPT_DATA}
         result["data"] = without(data, [f"source.{key}" for key in _LOCAL_SOURCE])
     return result | {"format_version": FORMAT_VERSION, "status": status, "changed": changed}
+
+
+def _is_score(key: str, value: Any) -> bool:
+    return key.startswith("test_") and isinstance(value, float)
 
 
 def _in_file(path: Path) -> Iterator[tuple[Record, str]]:

@@ -1,7 +1,8 @@
 """Config groups (dataset, noise, encoder, method, ...): checking them, and building from them.
 
 A group is a mapping with a `name` for tables, a `_target_`, and that target's keyword
-arguments. The target's signature is its schema.
+arguments. The target's signature is its schema. A `note` is for tables, and a `search` for
+`gpcd tune`; neither is kept.
 """
 
 import inspect
@@ -14,6 +15,7 @@ from gpcd.errors import UserError
 from gpcd.settings.checks import check_settings, defaults_of
 
 Config = dict[str, Any]
+SEARCH = "search"
 
 
 def target_of(group: Mapping[str, Any]) -> Callable[..., Any]:
@@ -44,8 +46,8 @@ def check_group(
     shared = inspect.signature(common).parameters if common else {}
     arguments = inspect.signature(target).parameters
     own = {k: v for k, v in group.items() if k not in ("_target_", *shared)}
-    if "name" not in arguments:
-        own.pop("name", None)
+    for label in {"name", "note", SEARCH} - arguments.keys():
+        own.pop(label, None)
     checked = check_settings(target, own, f"{key}.", supplied=supplied)
     if common:
         checked |= check_settings(common, {k: group[k] for k in shared if k in group}, f"{key}.")

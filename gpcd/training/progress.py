@@ -1,13 +1,10 @@
-"""Showing a run's history as it grows: in the terminal, and for TensorBoard."""
+"""Showing a run's history as it grows, in the terminal."""
 
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
-
-from gpcd.errors import import_extra
 
 
 def show_events(events: Mapping[str, Any]) -> None:
@@ -27,17 +24,3 @@ def _describe(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key.replace('_', ' ')} {_describe(v)}" for key, v in value.items())
     return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def write_curves(folder: Path, entry: Mapping[str, Any]) -> None:
-    """Add one epoch's numbers to the TensorBoard log in `folder`."""
-    with import_extra("torch.utils.tensorboard", "tensorboard").SummaryWriter(folder) as writer:
-
-        def add(prefix: str, values: Mapping[str, Any]) -> None:
-            for key, value in values.items():
-                if isinstance(value, Mapping):
-                    add(f"{prefix}{key}/", value)
-                elif isinstance(value, int | float) and key != "epoch":
-                    writer.add_scalar(prefix + key, value, entry["epoch"])
-
-        add("", entry)

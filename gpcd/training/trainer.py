@@ -15,13 +15,14 @@ from tqdm import tqdm
 from gpcd.errors import TrainingDiverged, import_extra
 from gpcd.graphs import GraphBatch, Loader
 from gpcd.methods import Method
+from gpcd.records.trackers import log_epoch, write_curves
 from gpcd.settings import Count, NonNegative, Positive
 from gpcd.settings.checks import check_settings
 from gpcd.system.devices import deterministic
 from gpcd.system.seeding import seeded
 from gpcd.system.storage import check_version, read_tensors, write_tensors
 from gpcd.training.optimiser import Optimiser
-from gpcd.training.progress import show_epoch, show_events, write_curves
+from gpcd.training.progress import show_epoch, show_events
 from gpcd.training.selection import Holdout, Selection, choose_criterion
 
 CHECKPOINT = "checkpoint.pt"
@@ -184,7 +185,8 @@ class Trainer:
         if self.progress:
             show_epoch(result.history[-1], self.epochs, result.criterion)
         if self.tensorboard and folder is not None:
-            write_curves(folder / "tensorboard", result.history[-1])
+            write_curves(folder, result.history[-1])
+        log_epoch(folder, result.history[-1])
 
 
 def _check_finite(entry: dict[str, Any], method: Method, checkpoint: Path | None) -> None:

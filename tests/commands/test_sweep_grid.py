@@ -75,3 +75,12 @@ def test_figure_11_varies_one_setting_at_a_time_and_runs_the_defaults_once(tmp_p
 def test_a_table_needs_the_sweep_flag():
     assert "Add -m" in refusal("train", "experiment=table1")
     assert "Add -m" in refusal("train", "dry_run=true")
+
+
+def test_a_papers_table_is_one_command_with_an_estimate_and_a_quick_variant(tmp_path, capsys):
+    table = "train", "-m", "experiment=table1", f"runs={tmp_path}", "seed=0"
+    assert command(*table, "column=twitter", "method=arma,deer", "dry_run=true") == 0
+    assert "Roughly 14 minutes of one CPU core" in capsys.readouterr().out  # 25 × 5 s × (1 + 5.8)
+    assert command(*table, "quick=true", "method=cc", "trainer.epochs=1", "encoder.widths=[2]") == 0
+    assert "digits, random" in capsys.readouterr().out.partition("| Method")[2]
+    assert "has a quick variant" in refusal("train", "-m", "quick=true")

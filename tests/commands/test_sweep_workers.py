@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 import torch
 import toy_experiment
-from command_line import command
+from command_line import command, refusal
 from hydra import compose, initialize_config_module
 
 from builders import EASY
@@ -21,14 +21,14 @@ def records(runs):
     return [read_record(path.parent) for path in sorted(runs.rglob("result.json"))]
 
 
-def fitted(*overrides, gpus=0, runs=100):
+def fitted(*overrides, gpus=0, runs=100, per_gpu=None):
     with initialize_config_module("gpcd.configs", version_base="1.3"):
         config = compose("train", list(overrides), return_hydra_config=True)
     with (
         mock.patch("torch.cuda.device_count", return_value=gpus),
         mock.patch("torch.get_num_threads", return_value=12),
     ):
-        return *fit_launcher(config, runs, "slots"), config.hydra.launcher
+        return *fit_launcher(config, runs, "slots", per_gpu), config.hydra.launcher
 
 
 def test_joblib_divides_the_threads_and_outlives_a_killed_worker(tmp_path):
@@ -58,6 +58,19 @@ def test_joblib_starts_one_worker_for_each_gpu():
     share, _, launcher = fitted("hydra/launcher=joblib", gpus=4, runs=2)
     assert (launcher.n_jobs, share.threads) == (2, 6)
     assert fitted("hydra/launcher=joblib", "device=cpu", gpus=4)[0].gpus == 0
+
+
+def test_several_runs_share_each_gpu():
+    share, _, launcher = fitted("hydra/launcher=joblib", gpus=2, per_gpu=3)
+    assert (launcher.n_jobs, share.gpus, share.threads) == (6, 2, 2)
+    with mock.patch("torch.cuda.set_device"), mock.patch("torch.set_num_threads"):
+        devices = []
+        for slot in range(6):
+            worker = mock.patch("gpcd.commands.sweep.workers._slot", return_value=(slot, None))
+            with worker, share.applied({"device": "auto"}) as config:
+                devices.append(config["device"])
+    assert sorted(devices) == ["cuda:0"] * 3 + ["cuda:1"] * 3
+    assert "needs a GPU" in refusal("train", "-m", *EASY, "runs_per_gpu=2")
 
 
 def test_living_workers_take_different_gpus(tmp_path):

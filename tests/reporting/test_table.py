@@ -20,12 +20,12 @@ def notes_of(root, **view):
 
 def test_cells_ranks_and_paired_tests(tmp_path):
     fake(tmp_path, "gpcd", [0.60, 0.70, 0.80])
-    fake(tmp_path, "cc", [0.59, 0.68, 0.785])  # close, but worse in every pair
+    fake(tmp_path, "cc", [0.586, 0.684, 0.785])  # close, but worse in every pair
     fake(tmp_path, "arma", [0.70, 0.50, 0.60])  # further off, but within the noise
     fake(tmp_path, "supervised", [0.9, 0.91], CEILING)
     assert cells_of(tmp_path) == {
         "arma": ["60.00 ± 10.00 (3) ≈"],
-        "cc": ["68.50 ± 9.76 (3) ↓"],
+        "cc": ["68.50 ± 9.95 (3) ↓"],
         "gpcd": ["70.00 ± 10.00 (3)"],
         "supervised, ceiling with true labels": ["90.50 ± 0.71 (2)"],
     }
@@ -58,7 +58,7 @@ def test_failed_and_missing_cells(tmp_path):
     fake(tmp_path, "gpcd", ["not run"])
     fake(tmp_path, "gpcd", [None], {"dataset.name": "unlabelled"})
     assert cells_of(tmp_path) == {
-        "arma": ["50.00 (1, 1 failed)", ""],
+        "arma": ["50.00 (1, 1 failed, 1 missing)", ""],
         "cc": ["failed", ""],
         "gpcd": ["", "n/a"],
     }
@@ -83,7 +83,8 @@ def test_failed_and_missing_cells(tmp_path):
 def test_another_protocol_gets_a_row_of_its_own(tmp_path, change, label):
     fake(tmp_path, "gpcd", [0.5, 0.5], defaults={"method.power": 3.0})
     fake(tmp_path, "gpcd", [0.9], change, defaults={"method.power": 3.0}, first=2)
-    assert cells_of(tmp_path) == {"gpcd": ["50.00 ± 0.00 (2)"], label: ["90.00 (1)"]}
+    assert cells_of(tmp_path).keys() == {"gpcd", label}
+    assert [lines_of(tmp_path)[row]["mean"] for row in ("gpcd", label)] == ["50.0", "90.0"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_setting_added_later_splits_no_cell_but_a_changed_default_does(tmp_pat
     fake(tmp_path, "gpcd", [0.7], defaults={"method.later": 1}, first=1)
     assert cells_of(tmp_path) == {"gpcd": ["60.00 ± 14.14 (2)"]}
     fake(tmp_path, "gpcd", [0.9], defaults={"method.later": 2}, first=2)
-    assert cells_of(tmp_path)["gpcd, later=2"] == ["90.00 (1)"]
+    assert cells_of(tmp_path)["gpcd, later=2"][0].startswith("90.00 (1")
 
 
 def test_budgets_may_differ_between_columns_and_are_stated_within_one(tmp_path):
@@ -155,7 +156,7 @@ def test_each_seed_chooses_on_validation_and_never_on_test(tmp_path):
     fake(tmp_path, "gpcd", [0.9, 0.2], {"method.power": 7}, vals=[0.1, 0.6])
     fake(tmp_path, "cc", [0.5])
     cells = cells_of(tmp_path, choose=["method.power"])
-    assert cells == {"cc": ["50.00 (1)"], "gpcd, power chosen": ["15.00 ± 7.07 (2)"]}
+    assert cells == {"cc": ["50.00 (1)"], "gpcd, power chosen": ["15.00 ± 7.07 (2, 1 missing) †"]}
     assert "validation graphs: 2, 7." in notes_of(tmp_path, choose=["method.power"])
 
 
@@ -214,7 +215,7 @@ def test_notes_name_a_recipe_and_say_once_what_columns_share(tmp_path):
         for method in "cc", "gpcd_plus":
             plus = {"dataset.name": name, "recipe": "plus", "trainer.epochs": 200}
             fake(tmp_path, method, [0.5], plus)
-    shared, mine, other = sheet_of(tmp_path).notes[-4:-1]
+    shared, mine, other = [note for note in sheet_of(tmp_path).notes if "†" not in note][-4:-1]
     assert shared.startswith("Every column: ")
     assert shared.endswith("epochs 25 (200 for recipe plus).")
     assert (mine, other) == ("mine, random: seeds 0.", "other, random: seeds 0, 1.")

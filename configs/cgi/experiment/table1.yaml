@@ -6,6 +6,10 @@ defaults:
 split: public
 compare: true
 
+sweep:
+  quick: [seed=range(3)]
+  table: true
+
 hydra:
   sweeper:
     params:

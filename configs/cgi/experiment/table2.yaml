@@ -2,6 +2,10 @@
 # The slides' Table 2, which uses random splits, and the same on the public ones.
 compare: true
 
+sweep:
+  quick: [seed=range(3), "dataset=cora,citeseer"]
+  table: true
+
 hydra:
   sweeper:
     params:

@@ -11,6 +11,10 @@ trainer:
   epochs: 500
   weight_decay: 0.0
 
+sweep:
+  quick: [seed=range(3), dataset=cora, ~dataset.features, model.hidden=64, trainer.epochs=100]
+  table: true
+
 hydra:
   sweeper:
     params:

@@ -19,10 +19,14 @@ class Grid:
     Attributes:
         over: Overrides for every column, such as `seed=range(10)`.
         columns: The further overrides of each named column. They may sweep too.
+        quick: The overrides that `quick=true` adds. They take the place of the columns.
+        table: Whether the sweep ends by printing its table.
     """
 
     over: list[str] = field(default_factory=list)
     columns: dict[str, list[str]] = field(default_factory=dict)
+    quick: list[str] = field(default_factory=list)
+    table: bool = False
 
 
 def axes_of(overrides: Sequence[str], parser: OverridesParser) -> Axes:

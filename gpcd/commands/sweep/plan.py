@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
 
 from gpcd.commands.arguments import literal
-from gpcd.commands.plain import to_plain
+from gpcd.commands.plain import GRID, run_config, to_plain
 from gpcd.commands.released import Composer, Planner, released_run
 from gpcd.commands.sweep.grid import Grid, axes_of, expand
 from gpcd.errors import UserError
@@ -21,32 +21,35 @@ from gpcd.records.folders import Run
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config
 
-GRID = "sweep"
-
 
 @dataclass(frozen=True)
 class Job:
-    """A run, the overrides that compose it, and those of them that tell it from the others."""
+    """A run, the overrides that compose it, those that tell it from the others, and the result."""
 
     run: Run
     overrides: list[str]
     label: str
+    composed: Config
 
 
-def run_config(config: DictConfig) -> Config:
-    """A composed config as plain values, without the keys that concern the whole sweep."""
-    keys = [str(key) for key in config if key not in ("hydra", GRID)]
-    return to_plain(OmegaConf.masked_copy(config, keys))
-
-
-def plan_jobs(
-    plan_run: Planner, master: DictConfig, loader: ConfigLoader, overrides: Sequence[str]
-) -> list[Job]:
-    """The distinct runs that `overrides` and the experiment in `master` ask for."""
-    parser = OverridesParser.create(config_loader=loader)
+def grid_of(master: DictConfig, *, quick: bool) -> Grid:
     stated = to_plain(master[GRID]) if GRID in master else {}
     grid = Grid(**check_settings(Grid, stated, f"{GRID}."))
     grid.over += [f"{key}={value}" for key, value in (master.hydra.sweeper.params or {}).items()]
+    if quick and not grid.quick:
+        raise UserError("quick=true needs an experiment that has a quick variant, such as table1.")
+    return Grid(grid.over + grid.quick, table=grid.table) if quick else grid
+
+
+def plan_jobs(
+    plan_run: Planner,
+    grid: Grid,
+    master: DictConfig,
+    loader: ConfigLoader,
+    overrides: Sequence[str],
+) -> list[Job]:
+    """The distinct runs that `overrides` and an experiment's grid ask for."""
+    parser = OverridesParser.create(config_loader=loader)
     given = axes_of(overrides, parser)
     if len(given.get("experiment", [])) > 1:
         raise UserError("Each experiment is a sweep of its own. Give one at a time.")
@@ -67,7 +70,7 @@ def plan_jobs(
             ) from None
         # A worker composes the config again, when `${now:...}` would be later.
         place = [f"{key}={literal(run.config[key])}" for key in ("runs", "out") if run.config[key]]
-        job = jobs.setdefault(run.folder.resolve(), Job(run, own + place, label))
+        job = jobs.setdefault(run.folder.resolve(), Job(run, own + place, label, config))
         if job.run.identity.outline != run.identity.outline:
             raise UserError(
                 f"Several runs of the sweep would share out={run.folder}. Leave `out` out: "

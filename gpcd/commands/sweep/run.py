@@ -4,14 +4,14 @@ Hydra's own sweeper can do none of these, so this one takes its place and drives
 launchers. It serves any command that has a `plan_run`.
 """
 
-import re
+import copy
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
@@ -22,13 +22,23 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from gpcd.commands.arguments import key_of
+from gpcd.commands.plain import run_config
 from gpcd.commands.released import Planner
-from gpcd.commands.sweep.plan import Job, plan_jobs, run_config
+from gpcd.commands.sweep.costs import estimate
+from gpcd.commands.sweep.plan import Job, grid_of, plan_jobs
 from gpcd.commands.sweep.workers import Allotment, fit_launcher, launcher_name
+from gpcd.commands.table import sheets_of
+from gpcd.commands.tuning.tuned import plan_tuned
 from gpcd.errors import UserError, import_extra
 from gpcd.records.record import CONFIG, Record
+from gpcd.records.results import read_results
+from gpcd.reporting.tables.formats import render
+from gpcd.reporting.tables.graph import View
+from gpcd.settings import Count
+from gpcd.settings.checks import check_settings
 from gpcd.system.terminal import set_up_terminal
 
+Summary = Callable[[Record, Path], str]
 Failures = list[tuple[Job, str]]
 
 
@@ -37,7 +47,7 @@ class _Task:
     """What a launcher calls for each run, maybe in another process. Returns why it failed."""
 
     plan_run: Planner
-    summary: Callable[[Record, Path], str]
+    summary: Summary
     allotment: Allotment
 
     def __call__(self, config: DictConfig) -> str | None:
@@ -68,23 +78,42 @@ class _Callbacks:
         return lambda **details: [getattr(callback, event)(**details) for callback in order]
 
 
+@dataclass(frozen=True)
+class _Flags:
+    """The keys of the command line that concern the sweep, and no run."""
+
+    dry_run: bool = False
+    quick: bool = False
+    runs_per_gpu: Count | None = None
+
+
 class Sweep:
     """The runs that a command line asks for. Hydra must have been started.
 
     Args:
-        experiment: The module that has `plan_run` and `summary`.
         name: The primary config.
     """
 
-    def __init__(self, experiment: ModuleType, name: str, overrides: Sequence[str]) -> None:
-        self.experiment, self.name = experiment, name
+    def __init__(
+        self, plan_run: Planner, summary: Summary, name: str, overrides: Sequence[str]
+    ) -> None:
+        self.plan_run, self.summary, self.name = partial(plan_tuned, plan_run), summary, name
         self.loader = GlobalHydra.instance().config_loader()
-        dry_run = {key_of(o): o.partition("=")[2].lower() for o in overrides}.get("dry_run")
-        if dry_run not in (None, "true", "false"):
-            raise UserError(f"dry_run={dry_run} is not valid: it should be true or false.")
-        self.dry_run = dry_run == "true"
-        self.overrides = [o for o in overrides if not re.match(r"hydra[./]|dry_run$", key_of(o))]
-        self.master = self._master(overrides)
+        given = {key_of(override): override.partition("=")[2] for override in overrides}
+        self.flags = check_settings(
+            _Flags, {k: given[k] for k in given.keys() & _Flags.__annotations__}
+        )
+        kept = [override for override in overrides if key_of(override) not in self.flags]
+        self.overrides = [o for o in kept if not key_of(o).startswith(("hydra.", "hydra/"))]
+        if self.flags["runs_per_gpu"]:
+            if (
+                given.get("hydra/launcher", "joblib") != "joblib"
+                or "hydra.launcher.n_jobs" in given
+            ):
+                raise UserError("runs_per_gpu chooses the launcher and its n_jobs. Leave them out.")
+            kept.append("hydra/launcher=joblib")
+        self.master = self._master(kept)
+        self.grid = grid_of(self.master, quick=self.flags["quick"])
 
     def _master(self, overrides: Sequence[str]) -> DictConfig:
         """The config as Hydra composes it for `-m`, with its `hydra` key."""
@@ -94,16 +123,15 @@ class Sweep:
         # The grid chooses the groups, so a setting of theirs can be applied only to each run.
         groups = tuple(f"{group}." for group in self.loader.list_groups("") if group != "hydra")
         keys = {override: key_of(override) for override in overrides}
-        general = [
-            o
-            for o, k in keys.items()
-            if not k.startswith(groups) and k not in ("column", "dry_run")
-        ]
+        general = [o for o, k in keys.items() if not k.startswith(groups) and k != "column"]
         general = [f"hydra.job.name={self.name}", *general, "hydra.mode=MULTIRUN"]
         master = self.loader.load_configuration(self.name, general, RunMode.MULTIRUN)
         if not master.hydra.sweeper._target_.endswith(".BasicSweeper"):
             raise UserError("Sweeps here are grids. Leave hydra/sweeper out, and list the values.")
         return master
+
+    def plan(self) -> list[Job]:
+        return plan_jobs(self.plan_run, self.grid, self.master, self.loader, self.overrides)
 
     def run(self) -> None:
         """Do the unfinished runs, or with `dry_run=true` list them.
@@ -111,16 +139,21 @@ class Sweep:
         Raises:
             UserError: Before any run, if a config is bad. After all runs, if some failed.
         """
-        jobs = plan_jobs(self.experiment.plan_run, self.master, self.loader, self.overrides)
+        jobs = self.plan()
         left = [job for job in jobs if not job.run.finished]
         print(_outlook(len(jobs), left), flush=True)
-        if self.dry_run:
+        if self.flags["dry_run"]:
             for job in left:
                 print(f"  {job.label}  ({_state(job)})")
-        if self.dry_run or not left:
+            if self.grid.table and left:
+                print(estimate([job.run for job in jobs]))
             return
-        failures = self.launch(left)
-        print(f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished.", flush=True)
+        failures = self.launch(left) if left else []
+        if left:
+            print(f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished.", flush=True)
+        if self.grid.table and len(failures) < len(jobs):
+            results = read_results([job.run.folder for job in jobs if job.run.folder.exists()])
+            print("\n" + render(sheets_of(results, View()), "markdown"), end="")
         if failures:
             lines = [f"  {job.label}: {why}\n    in {job.run.folder}" for job, why in failures]
             raise UserError(
@@ -130,12 +163,12 @@ class Sweep:
 
     def launch(self, jobs: Sequence[Job]) -> Failures:
         """Hand the jobs to the configured launcher."""
-        master, failures = self.master, Failures()
+        master, failures = copy.deepcopy(self.master), Failures()  # it is fitted to these jobs
         callbacks: Any = _Callbacks(master)
         callbacks.on_multirun_start(config=master, config_name=self.name)
         with tempfile.TemporaryDirectory(prefix="gpcd-sweep-", ignore_cleanup_errors=True) as slots:
-            allotment, at_once = fit_launcher(master, len(jobs), slots)
-            task = _Task(self.experiment.plan_run, self.experiment.summary, allotment)
+            allotment, at_once = fit_launcher(master, len(jobs), slots, self.flags["runs_per_gpu"])
+            task = _Task(self.plan_run, self.summary, allotment)
             context = HydraContext(self.loader, callbacks)
             launcher = Plugins.instance().instantiate_launcher(context, task, master)
             launch = _launch_pool if launcher_name(master) == "JoblibLauncher" else _launch_queue

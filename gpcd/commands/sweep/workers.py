@@ -72,8 +72,13 @@ def launcher_name(config: DictConfig) -> str:
     return str(config.hydra.launcher._target_).rpartition(".")[2]
 
 
-def fit_launcher(config: DictConfig, runs: int, slots: str) -> tuple[Allotment, int]:
+def fit_launcher(
+    config: DictConfig, runs: int, slots: str, per_gpu: int | None = None
+) -> tuple[Allotment, int]:
     """Fill in the launcher's settings that were left at Hydra's defaults.
+
+    Args:
+        per_gpu: How many of joblib's workers share each GPU.
 
     Returns:
         Each worker's share, and how many of the `runs` to hand to the launcher at a time.
@@ -87,8 +92,11 @@ def fit_launcher(config: DictConfig, runs: int, slots: str) -> tuple[Allotment, 
 
         if settings.n_jobs == 0:
             raise UserError("hydra.launcher.n_jobs=0 would run nothing. Use 1 or more.")
-        gpus = 0 if OmegaConf.select(config, "device") == "cpu" else torch.cuda.device_count()
-        wanted = gpus if gpus and settings.n_jobs == -1 else effective_n_jobs(settings.n_jobs)
+        gpus = torch.cuda.device_count() * (OmegaConf.select(config, "device") != "cpu")
+        if per_gpu and not gpus:
+            raise UserError("runs_per_gpu needs a GPU. Without one, use hydra/launcher=joblib.")
+        by_gpu = gpus and settings.n_jobs == -1
+        wanted = gpus * (per_gpu or 1) if by_gpu else effective_n_jobs(settings.n_jobs)
         settings.n_jobs = workers = min(wanted, runs)
         settings.batch_size = "1"
         return Allotment(max(1, threads // workers), gpus, slots, workers > 1), at_once or runs

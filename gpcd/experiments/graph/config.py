@@ -1,6 +1,7 @@
 """The identity of a run of train.py."""
 
-from gpcd.experiments.files import FINGERPRINTS
+from gpcd.data.splits import SplitConfig
+from gpcd.experiments.files import FINGERPRINTS, as_read
 from gpcd.experiments.graph import schema
 from gpcd.records.identity import Identity, Schemas
 from gpcd.settings.groups import Config
@@ -10,10 +11,12 @@ _SCHEMAS: Schemas = {
     "": schema.TrainConfig,
     "dataset": schema.FeatureConfig,
     "trainer": Trainer,
-    "split": schema.SplitConfig,
+    "split": SplitConfig,
     "knowledge": schema.KnowledgeConfig,
 }
 
 
 def identity_of(config: Config) -> Identity:
-    return Identity(config, schema.check_config, _SCHEMAS, FINGERPRINTS)
+    return Identity(
+        config, lambda stored: schema.check_config(as_read(stored)), _SCHEMAS, FINGERPRINTS
+    )

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from gpcd.data.features import FeatureKind
 from gpcd.data.noise import SUPPLIED
-from gpcd.data.splits import HeldOut
-from gpcd.errors import UserError
+from gpcd.data.splits import SplitConfig
 from gpcd.model.design import Design
 from gpcd.model.fitting import Plan
 from gpcd.model.pipeline import warn_of_unused_knowledge
 from gpcd.model.resolving import Folds
+from gpcd.records.trackers import Track
 from gpcd.settings import Count, Natural, Positive, Share
 from gpcd.settings.checks import check_settings, defaults_of
 from gpcd.settings.groups import Config, check_group
@@ -33,6 +33,8 @@ class TrainConfig:
     recipe: str = "standard"
     oracle: Literal["curves", "prune"] | None = None
     resolve_folds: Folds = 0
+    tuned: Config | None = None
+    track: Track = None
     seed: Natural = 0
     device: str = "auto"
     out: str | None = None
@@ -46,12 +48,6 @@ class FeatureConfig:
     features: FeatureKind = "auto"
     random_width: Count = 32
     standardise: bool | None = None
-
-
-@dataclass
-class SplitConfig:
-    val: HeldOut = 0.1
-    test: HeldOut = 0.1
 
 
 @dataclass
@@ -79,8 +75,7 @@ def check_config(raw: Config) -> Config:
         "split": check_settings(SplitConfig, config["split"], "split."),
         "knowledge": check_settings(KnowledgeConfig, config["knowledge"], "knowledge."),
     }
-    if sum(config["split"].values()) >= 1:
-        raise UserError("split.val and split.test leave nothing to train on. Lower them.")
+    SplitConfig(**config["split"])  # which checks the keys against each other
     if not design.method_class.uses_knowledge and config["knowledge"] != defaults_of(
         KnowledgeConfig
     ):

@@ -13,6 +13,7 @@ from gpcd.settings.checks import flatten
 
 Groups = dict[str, list[Record]]
 _DATA = ("dataset", "noise", "split", FILES, RELEASED_FILES)
+_FOLD = "split.fold"
 _NAMES = {
     "arma": "ARMA",
     "dir": "DIR",
@@ -43,7 +44,7 @@ def by_data(records: Iterable[Record]) -> Groups:
     def title(record: Record) -> str:
         return "{dataset[name]}, noise {noise[name]}".format(**record["config"])
 
-    return _told_apart(records, title, lambda key: key.partition(".")[0] in _DATA)
+    return _told_apart(records, title, lambda key: key.partition(".")[0] in _DATA and key != _FOLD)
 
 
 def by_method(
@@ -63,9 +64,11 @@ def by_method(
         return rank, name, config["oracle"] == "prune", config["seed"], config["oracle"] is None
 
     def repeat(run: Record) -> str:
-        return shown([_settings(run).get(key) for key in ("seed", *ignore) if key != "method.name"])
+        return shown(
+            [_settings(run).get(key) for key in ("seed", _FOLD, *ignore) if key != "method.name"]
+        )
 
-    skipped = {"seed", "oracle", *ignore}  # `title` shows pruning, and `curves` only watches
+    skipped = {"seed", _FOLD, "oracle", *ignore}  # `title` shows pruning, and `curves` only watches
     groups = _told_apart(sorted(records, key=place), title, lambda key: key not in skipped)
     return {
         label: [own[0] for own in grouped(runs, repeat).values()] for label, runs in groups.items()

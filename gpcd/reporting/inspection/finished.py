@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
 from gpcd.errors import UserError
-from gpcd.experiments.files import FINGERPRINTS
+from gpcd.experiments.files import FINGERPRINTS, as_read
 from gpcd.experiments.graph.data import RunData, load_dataset
 from gpcd.explain.inputs import batches
 from gpcd.model.stored import Model
@@ -74,7 +74,7 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
     model = Model.load(folder, device)
     stored = {k: torch.from_numpy(v) for k, v in read_predictions(folder).items()}
     changed = UserError(f"The data has changed since the run in {folder} was trained.")
-    config = _relocated(record["config"], path)
+    config = _relocated(as_read(record["config"]), path)
     for key, fingerprint in FINGERPRINTS.items():
         if key in record["identity"] and fingerprint(config["dataset"]) != record["identity"][key]:
             raise changed

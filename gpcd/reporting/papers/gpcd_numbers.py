@@ -28,6 +28,7 @@ gpcd_no_lambda 42.72±0.08  57.25±0.18  60.33±0.28  43.48±0.13  61.19±0.22  
 gpcd_no_aux    42.19±0.15  57.16±0.38  60.01±0.59  45.31±0.30  59.46±0.08  61.53±0.81
 gpcd           43.03±0.29  58.69±0.07  61.52±0.97  46.54±0.66  61.31±0.18  63.73±1.01
 """
+PLAIN_SPLIT = {"split.by": "random", "split.folds": None, "split.duplicates": "anywhere"}
 _RANDOM = {"noise.name": "random"}
 _ANNOTATORS = {"noise.name": "annotators", "noise.accuracies": [1.0, 0.7, 0.5]}
 
@@ -93,4 +94,6 @@ COLUMNS = _table(
 
 def paper_column(settings: Mapping[str, Any]) -> PaperColumn | None:
     """The column whose data, split and noise these settings have, if any."""
+    if any(settings.get(key, plain) != plain for key, plain in PLAIN_SPLIT.items()):
+        return None
     return next((c for c in COLUMNS if c.settings.items() <= settings.items()), None)

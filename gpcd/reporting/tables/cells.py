@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from gpcd.errors import UserError
 from gpcd.records.results import FAILED, grouped
-from gpcd.reporting.tables.layout import Placed, Row, differing, shown
+from gpcd.reporting.tables.layout import Placed, Repeat, Row, differing, shown
+from gpcd.reporting.tables.metrics import Metric
 
 LEVEL = 0.05
 MIN_PAIRS = 3
@@ -17,22 +18,29 @@ class Cell:
     """The runs of one protocol.
 
     Attributes:
-        runs: The finished run that counts for each seed.
-        values: The figure of each seed that has one.
-        failed: How many seeds failed.
-        chosen: The keys whose value was chosen on validation data.
+        runs: The finished run that counts for each seed and fold.
+        values: The figure of each that has one.
+        failed: Those that failed.
+        missing: Those that were begun and not finished, or that the column's other cells have.
+        chosen: The keys whose value was chosen on validation data, among so many `options`.
+        departs: In what it was not given the same as the other cells of its column.
         rank: 1 for the best of its column and 2 for the second best.
         reference: The cell that it was tested against, with the test's `p` and the mean `gain`.
+        corrected: That `p` after Holm's correction for the tests of its column.
     """
 
     row: Row
-    runs: dict[int, Placed]
-    values: dict[int, float]
-    failed: int = 0
+    runs: dict[Repeat, Placed]
+    values: dict[Repeat, float]
+    failed: set[Repeat] = field(default_factory=set)
+    missing: set[Repeat] = field(default_factory=set)
     chosen: list[str] = field(default_factory=list)
+    options: int = 1
+    departs: list[str] = field(default_factory=list)
     rank: int | None = None
     reference: "Cell | None" = None
     p: float | None = None
+    corrected: float | None = None
     gain: float = 0.0
 
     @property
@@ -46,13 +54,13 @@ class Cell:
 
     @property
     def verdict(self) -> str:
-        if self.p is None:
+        if self.corrected is None:
             return ""
-        return "≈" if self.p >= LEVEL else "↑" if self.gain > 0 else "↓"
+        return "≈" if self.corrected >= LEVEL else "↑" if self.gain > 0 else "↓"
 
 
-def make_cell(runs: Sequence[Placed], split: str, metric: str, choose: Collection[str]) -> Cell:
-    """The cell of runs that differ only in their seed and in the keys to `choose`.
+def make_cell(runs: Sequence[Placed], metric: Metric, choose: Collection[str]) -> Cell:
+    """The cell of runs that differ only in seed, fold and the keys to `choose`.
 
     Each seed chooses on its own validation graphs. A choice pooled over seeds would leak, since
     one seed's validation graphs are another's test graphs. A seed counts once it has tried
@@ -64,18 +72,18 @@ def make_cell(runs: Sequence[Placed], split: str, metric: str, choose: Collectio
         return tuple(shown(run.settings.get(key)) for key in cell.chosen)
 
     options = {option(run) for run in runs}
-    for seed, own in sorted(grouped(runs, lambda run: run.seed).items()):
+    cell.options = len(options)
+    for repeat, own in sorted(grouped(runs, lambda run: run.repeat).items()):
         finished = [run for run in own if run.finished]
         failed = [run for run in own if run.result["status"] == FAILED]
         if {option(run) for run in finished + failed} != options:
-            continue
-        if not finished:
-            cell.failed += 1
-            continue
-        run = cell.runs[seed] = _best(finished) if cell.chosen else _only(finished)
-        value = run.result.get("test_accuracy") if split == "test" else _val(run).get(metric)
-        if value is not None:
-            cell.values[seed] = value * (1 if metric == "candidate_likelihood" else 100)
+            cell.missing.add(repeat)
+        elif not finished:
+            cell.failed.add(repeat)
+        else:
+            run = cell.runs[repeat] = _best(finished) if cell.chosen else _only(finished)
+            if (value := metric.of(run.result)) is not None:
+                cell.values[repeat] = value
     return cell
 
 
@@ -87,7 +95,7 @@ def _only(runs: Sequence[Placed]) -> Placed:
     """Several runs of a seed can meet only if their configs were written by different releases."""
     if len({(run.result.get("test_accuracy"), run.result["data"]["digest"]) for run in runs}) > 1:
         raise UserError(
-            f"{runs[0].row.label} has {len(runs)} runs of seed {runs[0].seed} on "
+            f"{runs[0].row.label} has {len(runs)} runs of seed {runs[0].repeat} on "
             f"{runs[0].column.title}, with different results. Remove all but one."
         )
     return runs[0]
@@ -105,14 +113,17 @@ def _best(runs: Sequence[Placed]) -> Placed:
     return max(runs, key=lambda run: _val(run)[criterion])
 
 
-def compare(cells: Sequence[Cell], against: str | None) -> None:
+def compare(cells: Sequence[Cell], against: str | None, sign: int = 1) -> None:
     """Rank the cells of one column and kind of features, and test each against a reference.
 
     Args:
         against: The label of the reference's row, without its features. By default the best.
+        sign: -1 if less is better.
     """
     scored = [cell for cell in cells if cell.values]
-    rivals = {id(cell): round(cell.mean or 0, 9) for cell in scored if not cell.row.privileged}
+    rivals = {
+        id(cell): round(sign * (cell.mean or 0), 9) for cell in scored if not cell.row.privileged
+    }
     top = sorted(set(rivals.values()), reverse=True)[: min(2, max(0, len(rivals) - 1))]
     for cell in scored:
         if rivals.get(id(cell)) in top:
@@ -125,10 +136,21 @@ def compare(cells: Sequence[Cell], against: str | None) -> None:
     for cell in scored if references else []:
         if cell is not references[0]:
             cell.reference = references[0]
-            _test(cell, references[0])
+            _test(cell, references[0], sign)
+    tested = [(cell, cell.p) for cell in scored if cell.p is not None]
+    for (cell, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
+        cell.corrected = p
 
 
-def mismatched(first: Cell, second: Cell) -> list[int]:
+def holm(ps: Sequence[float]) -> list[float]:
+    """Holm's correction: the i-th smallest of m times m - i + 1, and never below a smaller's."""
+    corrected, highest = list(ps), 0.0
+    for place, test in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        corrected[test] = highest = min(1.0, max(highest, (len(ps) - place) * ps[test]))
+    return corrected
+
+
+def mismatched(first: Cell, second: Cell) -> list[Repeat]:
     """The seeds that both cells have, but with different splits or candidates."""
     return [
         seed
@@ -138,10 +160,10 @@ def mismatched(first: Cell, second: Cell) -> list[int]:
     ]
 
 
-def _test(cell: Cell, reference: Cell) -> None:
+def _test(cell: Cell, reference: Cell, sign: int) -> None:
     seeds = sorted((cell.values.keys() & reference.values.keys()) - {*mismatched(cell, reference)})
     if len(seeds) >= MIN_PAIRS:
-        gains = [cell.values[seed] - reference.values[seed] for seed in seeds]
+        gains = [sign * (cell.values[seed] - reference.values[seed]) for seed in seeds]
         cell.p, cell.gain = paired_p(gains), statistics.fmean(gains)
 
 

@@ -56,7 +56,7 @@ _LATEX_SPECIAL = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "−": "$-$"}
     | {"±": r"$\pm$", "ρ": r"$\rho$", "λ": r"$\lambda$", "μ": r"$\mu$", "≈": r"$\approx$"}
-    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$\dagger$"}
 )
 
 

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from gpcd.errors import UserError
@@ -10,13 +11,12 @@ from gpcd.records.record import Record
 from gpcd.records.results import grouped
 from gpcd.reporting.papers.gpcd_numbers import COLUMNS, paper_column
 from gpcd.reporting.tables.cells import Cell, compare, make_cell
+from gpcd.reporting.tables.fairness import mark_departures
 from gpcd.reporting.tables.formats import Entry, Sheet, Style
 from gpcd.reporting.tables.layout import VERSION, Column, Placed, Row, as_runs, place, shown
+from gpcd.reporting.tables.metrics import Metric
 from gpcd.reporting.tables.notes import legend, made_by, protocol_notes, run_notes
 
-Metric = Literal[
-    "accuracy", "vote_share", "covering_rate", "candidate_likelihood", "approximated_accuracy"
-]
 Cells = Mapping[tuple[Row, Column], Cell]
 _STYLES: dict[int | None, Style] = {1: "best", 2: "second", None: "plain"}
 
@@ -26,21 +26,23 @@ class View:
     """What a table shows. configs/table.yaml explains each key."""
 
     experiment: str | None = None
-    split: Literal["test", "val"] = "test"
-    metric: Metric = "accuracy"
+    split: Literal["test", "val", "last"] = "test"
+    metric: str = "accuracy"
     rows: list[str] = field(default_factory=list)
     choose: list[str] = field(default_factory=list)
     against: str | None = None
     paper: bool = True
+    strict: bool = False
+    details: bool = False
+    ranks: str | None = None
 
 
 def graph_table(results: Sequence[Record], view: View) -> Sheet:
     """The table of results of kind `graph`."""
-    if view.split == "test" and view.metric != "accuracy":
-        raise UserError(f"metric={view.metric} is measured on validation graphs. Add split=val.")
+    metric = Metric.named(view.metric, view.split)
     runs, notes = _placed(as_runs(results), view)
     cells = {
-        at: make_cell(own, view.split, view.metric, view.choose)
+        at: make_cell(own, metric, view.choose)
         for at, own in grouped(runs, lambda run: (run.row, run.column)).items()
     }
     rows, columns = _frame(cells, view)
@@ -51,16 +53,61 @@ def graph_table(results: Sequence[Record], view: View) -> Sheet:
     by_column = {c: [cell for (_, at), cell in cells.items() if at == c] for c in columns}
     for own in by_column.values():
         for features in {cell.row.features for cell in own}:
-            compare([cell for cell in own if cell.row.features == features], view.against)
+            alike = [cell for cell in own if cell.row.features == features]
+            mark_departures(alike)
+            if metric.sign:
+                compare(alike, view.against, metric.sign)
+    if view.strict:
+        _require_equal_terms(cells)
     notes += protocol_notes(by_column)
     every = list(cells.values())
-    name = f"{'Test' if view.split == 'test' else 'Validation'} {view.metric.replace('_', ' ')}"
-    return Sheet(
-        name if view.metric == "candidate_likelihood" else f"{name} (%)",
+    sheet = Sheet(
+        metric.title,
         ["Method", *(column.title for column in columns)],
         _entries(rows, columns, cells, view),
         legend(every, view.against) + notes + run_notes(every),
         [_data(r, c, cells.get((r, c)) or Cell(r, {}, {}), view) for r in rows for c in columns],
+    )
+    if view.ranks:
+        _add_ranks(sheet, rows, cells, metric, view)
+    return sheet
+
+
+def _require_equal_terms(cells: Cells) -> None:
+    for (row, column), cell in cells.items():
+        if cell.departs or cell.failed or cell.missing:
+            fault = f"differs in {', '.join(cell.departs)}" if cell.departs else "lacks runs"
+            raise UserError(
+                f"strict=true, and on {column.title}, {row.label} {fault}. Run what is needed, or "
+                "leave that row out with method= or where=."
+            )
+
+
+def _add_ranks(sheet: Sheet, rows: list[Row], cells: Cells, metric: Metric, view: View) -> None:
+    """A last column of mean ranks, and their plot."""
+    from gpcd.reporting.figures.ranks import rank_figure
+    from gpcd.reporting.figures.style import save
+    from gpcd.reporting.tables.ranks import Ranking
+
+    if not metric.sign:
+        raise UserError(f"metric={view.metric} has no best value, and so no ranks.")
+    means = {at: metric.sign * cell.mean for at, cell in cells.items() if cell.mean is not None}
+    columns = list(dict.fromkeys(column for _, column in means))
+    whole = [r for r in rows if not r.privileged and all((r, c) in means for c in columns)]
+    ranking = Ranking.of({_label(r, cells): [means[r, c] for c in columns] for r in whole})
+    sheet.header.append("Mean rank")
+    for line in sheet.rows:
+        rank = ranking.means.get(line[0].text)
+        line.append(Entry("" if rank is None else f"{rank:.2f}"))
+    ranks = {row.label: ranking.means[_label(row, cells)] for row in whole}
+    for data in sheet.data:
+        data["mean_rank"] = ranks.get(data["row"])
+    sheet.notes.append(str(ranking))
+    stem = Path(str(view.ranks)).expanduser()
+    unequal = any(cells[row, column].departs for row in whole for column in columns)
+    save(
+        rank_figure(ranking, unequal=unequal),
+        stem.with_suffix("") if stem.suffix in (".png", ".pdf") else stem,
     )
 
 
@@ -107,7 +154,7 @@ def _frame(cells: Cells, view: View) -> tuple[list[Row], list[Column]]:
 
 
 def _quotes(view: View) -> bool:
-    return view.paper and view.split == "test"
+    return view.paper and (view.split, view.metric) == ("test", "accuracy")
 
 
 def _printed(row: Row, column: Column, view: View) -> tuple[float, float] | None:
@@ -122,12 +169,15 @@ def _entries(rows: list[Row], columns: list[Column], cells: Cells, view: View) -
     lines = []
     for row in rows:
         own = [cells.get((row, column)) for column in columns]
-        chosen = dict.fromkeys(key for cell in own if cell for key in cell.chosen)
-        label = ", ".join([row.label, *(f"{k.removeprefix('method.')} chosen" for k in chosen)])
-        lines.append([Entry(label), *(_entry(cell, view) for cell in own)])
+        lines.append([Entry(_label(row, cells)), *(_entry(cell, view) for cell in own)])
         lines += _quoted(f"{row.method} in the paper", [_printed(row, c, view) for c in columns])
     best = [max(c.paper.figures.values()) if c.paper and _quotes(view) else None for c in columns]
     return lines + _quoted("best in the paper", best)
+
+
+def _label(row: Row, cells: Cells) -> str:
+    chosen = dict.fromkeys(key for cell in cells.values() if cell.row == row for key in cell.chosen)
+    return ", ".join([row.label, *(f"{key.removeprefix('method.')} chosen" for key in chosen)])
 
 
 def _quoted(label: str, figures: Sequence[tuple[float, float] | None]) -> list[list[Entry]]:
@@ -142,8 +192,9 @@ def _entry(cell: Cell | None, view: View) -> Entry:
         )
     digits = 4 if view.metric == "candidate_likelihood" else 2
     spread = "" if cell.std is None else f" ± {cell.std:.{digits}f}"
-    failed = f", {cell.failed} failed" if cell.failed else ""
-    after = f"({len(cell.values)}{failed}) {cell.verdict}"
+    lacking = {"failed": cell.failed, "missing": cell.missing}
+    counts = [str(len(cell.values)), *(f"{len(own)} {k}" for k, own in lacking.items() if own)]
+    after = f"({', '.join(counts)}) {cell.verdict}{'†' * bool(cell.departs)}"
     return Entry(f"{cell.mean:.{digits}f}{spread}", _STYLES[cell.rank], after)
 
 
@@ -153,6 +204,11 @@ def _data(row: Row, column: Column, cell: Cell, view: View) -> dict[str, Any]:
     def stated(key: str) -> str:
         return " ".join(sorted({shown(run.settings.get(key)) for run in runs}))
 
+    details = {
+        "p_holm": cell.corrected,
+        "missing": len(cell.missing),
+        "differs": " ".join(cell.departs),
+    }
     return {
         "row": row.label,
         "column": column.title,
@@ -160,7 +216,7 @@ def _data(row: Row, column: Column, cell: Cell, view: View) -> dict[str, Any]:
         "mean": None if cell.mean is None else round(cell.mean, 6),
         "std": None if cell.std is None else round(cell.std, 6),
         "n": len(cell.values),
-        "failed": cell.failed,
+        "failed": len(cell.failed),
         "rank": cell.rank,
         "against": cell.reference and cell.reference.row.label,
         "p": None if cell.p is None else float(f"{cell.p:.6g}"),
@@ -171,4 +227,4 @@ def _data(row: Row, column: Column, cell: Cell, view: View) -> dict[str, Any]:
         "chosen": " ".join(cell.chosen),
         "data": stated(VERSION),
         "commits": " ".join(sorted({made_by(run) for run in runs})),
-    }
+    } | (details if view.details else {})

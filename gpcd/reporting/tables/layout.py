@@ -8,20 +8,35 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import yaml
 
 from gpcd.records.record import Record
 from gpcd.records.results import FINISHED, canonical, grouped
-from gpcd.reporting.papers.gpcd_numbers import COLUMNS, PaperColumn, paper_column
+from gpcd.reporting.papers.gpcd_numbers import COLUMNS, PLAIN_SPLIT, PaperColumn, paper_column
 from gpcd.settings.checks import flatten
 
 VERSION = "data"
-FEATURES = "dataset.features"
+FEATURES, TRIALS = "dataset.features", "tuned.trials"
 _ROW_KEYS = (FEATURES, "dataset.random_width", "dataset.standardise")
 _ORDER = (
-    "arma", "dir", "ciga", "disc", "pico", "ml_pll", "html", "deer", "vote", "proden", "cc", "lws",
+    "arma", "dir", "ciga", "disc", "pico", "ml_pll", "html", "deer", "prism",
+    "vote", "proden", "cc", "lws",
     "gpcd_no_lambda", "gpcd_no_aux", "gpcd", "gpcd_plus",
 )  # fmt: skip
+
+
+@cache
+def notes_on_methods() -> dict[str, str]:
+    """The `note` in the files of our methods, such as that one is a reconstruction."""
+    paths = [
+        path for path in (files("gpcd.configs") / "method").iterdir() if path.name.endswith(".yaml")
+    ]
+    groups = [yaml.safe_load(path.read_text(encoding="utf-8")) for path in paths]
+    return {group["name"]: group["note"] for group in groups if group.get("note")}
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,12 @@ class Row:
     def label(self) -> str:
         settings = [f"{key.removeprefix('method.')}={value}" for key, value in self.settings]
         features = [f"{self.features} features"] if self.features else []
-        return ", ".join([self.method, *features, *self.marks, *settings])
+        name = (
+            f"{self.method} ({note})"
+            if (note := notes_on_methods().get(self.method))
+            else self.method
+        )
+        return ", ".join([name, *features, *self.marks, *settings])
 
     @property
     def place(self) -> tuple[Any, ...]:
@@ -64,13 +84,23 @@ class Row:
         return self.features, self.privileged, known, self.method, self.marks, values
 
 
+class Repeat(NamedTuple):
+    """What the runs of a cell differ in. `fold` is -1 without cross-validation."""
+
+    seed: int
+    fold: int = -1
+
+    def __str__(self) -> str:
+        return str(self.seed) if self.fold < 0 else f"{self.seed}/{self.fold}"
+
+
 @dataclass(eq=False)
 class Placed:
     """A result, its settings by dotted key (with the data's version), and its place."""
 
     result: Record
     settings: dict[str, Any]
-    seed: int
+    repeat: Repeat
     column: Column = field(init=False)
     row: Row = field(init=False)
 
@@ -84,16 +114,30 @@ class Placed:
 
 def as_runs(results: Iterable[Record]) -> list[Placed]:
     """Unfinished runs have not described their data, so they borrow from finished ones."""
-    runs = []
+    runs, paths = [], dict[str, str]()
     for result in results:
-        settings = flatten(result["config"])
-        runs.append(Placed(result, settings, settings.pop("seed")))
+        settings = _settings(result["config"])
+        if "files" in result:  # however their path was spelt
+            settings["dataset.path"] = paths.setdefault(result["files"], settings["dataset.path"])
+        seed, fold = settings.pop("seed"), settings.pop("split.fold", 0)
+        runs.append(
+            Placed(result, settings, Repeat(seed, fold if settings.get("split.folds") else -1))
+        )
     for alike in grouped(runs, lambda run: canonical(run.result["config"]["dataset"])).values():
         known = [run.result["data"] for run in alike if run.finished]
         for run in alike if known else []:
             data = run.result["data"] if run.finished else known[0]
             run.settings |= {VERSION: _version(data), FEATURES: data.get("features")}
     return runs
+
+
+def _settings(config: Record) -> dict[str, Any]:
+    """By dotted key. What was tuned varies with the split, so only the budget is kept of it."""
+    settings = flatten(config)
+    for key in (*settings.pop("tuned.keys", ()), "tuned", "tuned.own_split"):
+        settings.pop(key, None)
+    committee = settings.pop("committee", None) or settings.pop("committee.name", None)
+    return settings | ({} if committee in (None, "none") else {"committee.name": committee})
 
 
 def _version(data: Record) -> str:
@@ -145,8 +189,11 @@ def place(runs: Sequence[Placed], named: Sequence[str], chosen: Collection[str])
     _place_columns(runs, [*named, *chosen])
     for column, own in grouped(runs, lambda run: run.column).items():
         features = column.paper.features if column.paper else usual(own, FEATURES)
+        all_tuned = all(TRIALS in run.settings for run in own)
         for run in own:
             run.row = _row(run, features, named, chosen)
+            if TRIALS in run.settings and not all_tuned:
+                run.row = replace(run.row, marks=(*run.row.marks, "tuned"))
     for row in grouped(runs, lambda run: run.row).values():
         for key in differing(row):
             if key.startswith("method.") and key not in chosen:
@@ -201,7 +248,11 @@ def _column(run: Placed, in_rows: Collection[str]) -> Column:
         for key, value in sorted(settings.items())
         if key.startswith("noise.") and isinstance(value, int | float)
     ]
-    return Column(", ".join(names + rates) or "all")
+    words = {"split.by": "{} split", "split.folds": "{} folds", "split.duplicates": "duplicates {}"}
+    split = [
+        words[k].format(settings[k]) for k, v in PLAIN_SPLIT.items() if settings.get(k, v) != v
+    ]
+    return Column(", ".join(names + rates + split) or "all")
 
 
 def _row(run: Placed, features: str | None, named: Sequence[str], chosen: Collection[str]) -> Row:
@@ -213,6 +264,7 @@ def _row(run: Placed, features: str | None, named: Sequence[str], chosen: Collec
         f"oracle {get('oracle')}": get("oracle"),
         f"encoder {get('encoder.name')}": get("encoder.name", "arma") != "arma",
         f"recipe {get('recipe')}": get("recipe", "standard") != "standard",
+        f"committee {get('committee.name')}": get("committee.name"),
         "knows the class prior": get("knowledge.prior"),
         "knows the noise matrix": get("knowledge.noise_matrix"),
         f"knows {get('knowledge.true_labels')} true labels": get("knowledge.true_labels"),

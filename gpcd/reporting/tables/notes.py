@@ -2,19 +2,45 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from gpcd.records.results import grouped
 from gpcd.reporting.tables.cells import LEVEL, MIN_PAIRS, Cell, mismatched
-from gpcd.reporting.tables.layout import FEATURES, VERSION, Column, Placed, differing, shown
+from gpcd.reporting.tables.layout import (
+    FEATURES,
+    TRIALS,
+    VERSION,
+    Column,
+    Placed,
+    Repeat,
+    differing,
+    notes_on_methods,
+    shown,
+)
 
 _ALWAYS = ("trainer.epochs", "trainer.lr", "trainer.patience")
-_MARKED = ("method", "knowledge", "recipe", "oracle", "encoder.name", "encoder._target_", FEATURES)
+_MARKED = (
+    "method",
+    "knowledge",
+    "recipe",
+    "oracle",
+    "committee",
+    "tuned",
+    "encoder.name",
+    "encoder._target_",
+    FEATURES,
+)
 
 
 def legend(cells: Sequence[Cell], against: str | None) -> list[str]:
-    notes = ["Mean ± sample standard deviation (number of seeds). An empty cell was not run."]
+    folded = any(repeat.fold >= 0 for cell in cells for repeat in cell.runs)
+    count = "runs, over seeds and folds" if folded else "seeds"
+    notes = [f"Mean ± sample standard deviation (number of {count}). An empty cell was not run."]
+    if any(cell.departs for cell in cells):
+        notes.append("† Not on equal terms with most of its column, as noted below.")
+    if any("reconstruction" in notes_on_methods().get(cell.row.method, "") for cell in cells):
+        notes.append("A reconstruction has details that we guessed; its authors' code may differ.")
     if any(cell.rank for cell in cells):
         notes.append(
             "The best of a column is bold and the second best underlined, among rows with the "
@@ -23,8 +49,10 @@ def legend(cells: Sequence[Cell], against: str | None) -> list[str]:
     if any(cell.verdict for cell in cells):
         notes.append(
             f"↑ better than, ↓ worse than, ≈ tied with {against or 'the best'}: a two-sided paired "
-            f"t-test at the {LEVEL:.0%} level, not corrected for multiple tests, on {MIN_PAIRS} or "
-            "more seeds with the same splits and candidates."
+            f"t-test at the {LEVEL:.0%} level, with Holm's correction within the column, on "
+            f"{MIN_PAIRS} or more pairs of runs with the same splits and candidates."
+            + " Folds share training graphs, which makes the test optimistic."
+            * folded
         )
     if any(cell.runs and not cell.values for cell in cells):
         notes.append(
@@ -41,6 +69,13 @@ def seed_list(seeds: Iterable[int]) -> str:
         stretch = [str(seed) for _, seed in group]
         parts += [f"{stretch[0]} to {stretch[-1]}"] if len(stretch) > 2 else stretch
     return ", ".join(parts)
+
+
+def _repeats(repeats: Collection[Repeat]) -> str:
+    folds = seed_list(repeat.fold for repeat in repeats if repeat.fold >= 0)
+    return f"seeds {seed_list(repeat.seed for repeat in repeats)}" + (
+        f" with folds {folds}" if folds else ""
+    )
 
 
 def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
@@ -61,7 +96,16 @@ def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
             notes.append(f"{column.title}: {'; '.join(rest)}.")
         for cell in columns[column]:
             notes += _cell_notes(column, cell)
-    return notes
+    return notes + _departures(columns)
+
+
+def _departures(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
+    """In what the rows marked with † differ. The cells show where."""
+    marked = [cell for cells in columns.values() for cell in cells if cell.departs]
+    return [
+        f"† in {aspects}: {'; '.join(dict.fromkeys(cell.row.label for cell in cells))}."
+        for aspects, cells in grouped(marked, lambda cell: ", ".join(cell.departs)).items()
+    ]
 
 
 def _protocol(runs: Sequence[Placed]) -> list[str]:
@@ -73,10 +117,19 @@ def _protocol(runs: Sequence[Placed]) -> list[str]:
     return [
         f"{size} {' or '.join(sorted({run.settings[VERSION] for run in runs}))}".strip(),
         *[f"{kind} features" for kind in features],
-        f"seeds {seed_list(run.seed for run in runs)}",
+        _repeats([run.repeat for run in runs]),
         f"epoch selected by validation {' or '.join(criteria)}" if criteria else "last epoch kept",
         *filter(None, (_setting(key, runs) for key in dict.fromkeys([*_ALWAYS, *unmarked]))),
+        *_tuning(runs),
     ]
+
+
+def _tuning(runs: Sequence[Placed]) -> list[str]:
+    tuned = [run for run in runs if TRIALS in run.settings]
+    trials = " or ".join(map(str, sorted({run.settings[TRIALS] for run in tuned})))
+    borrowed = sum(not run.result["config"]["tuned"]["own_split"] for run in tuned)
+    leak = f", for {borrowed} runs on another split, which has some of their test graphs"
+    return [f"tuned in {trials} trials{leak * bool(borrowed)}"] if tuned else []
 
 
 def _cell_notes(column: Column, cell: Cell) -> list[str]:
@@ -84,7 +137,7 @@ def _cell_notes(column: Column, cell: Cell) -> list[str]:
     if cell.reference and (seeds := mismatched(cell, cell.reference)):
         notes.append(
             f"{column.title}: {cell.row.label} and {cell.reference.row.label} had different "
-            f"splits or candidates for seeds {seed_list(seeds)}, which are not tested as pairs."
+            f"splits or candidates for {_repeats(seeds)}, which are not tested as pairs."
         )
     return notes
 
@@ -112,7 +165,7 @@ def _recipe(run: Placed) -> str:
 def _choice(column: Column, cell: Cell, key: str) -> str:
     values = ", ".join(shown(run.settings.get(key)) for run in cell.runs.values())
     return (
-        f"{column.title}: for {cell.row.label}, seeds {seed_list(cell.runs)} each chose {key} on "
+        f"{column.title}: for {cell.row.label}, {_repeats(cell.runs)} each chose {key} on "
         f"their validation graphs: {values}."
     )
 

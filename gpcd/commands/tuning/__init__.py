@@ -1,0 +1,1 @@
+"""Searching for each method's settings on validation graphs, and using what was found."""
