@@ -1,0 +1,231 @@
+"""A noise model for each annotator. docs/annotators.md describes it."""
+
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from torch import Tensor
+
+from gpcd.errors import UserError
+from gpcd.noise_model.annotator_ballots import Ballots
+from gpcd.noise_model.annotator_confusions import Confusions
+from gpcd.noise_model.annotator_em import Beliefs, Estimate, estimate, settled
+from gpcd.noise_model.annotator_sharing import (
+    TWIN_AGREEMENT,
+    effective_voices,
+    residual_correlation,
+    sharing_given,
+    sharing_of,
+    twins,
+)
+from gpcd.noise_model.annotator_trust import trust
+from gpcd.noise_model.votes import Votes
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FORMAT_VERSION = 1
+_LEAST_LOG = -14.0  # no model's opinion rules a class out
+
+
+@dataclass(frozen=True)
+class AnnotatorModel:
+    """A annotators, as seen on N items of D classes. For an item with n effective voices,
+
+        log P(y | votes, x) = log π_y + (Σ_b log P(ballot b | y) + w log(p(y | x) / p̄_y)) / n^γ,
+
+    up to a constant. All tensors are on the CPU.
+
+    Attributes:
+        voices: `[A + 1]`; each annotator's row of `confusions`, and last that of unsigned votes.
+            Annotators who copy one another share one.
+        shares: π, `[D]`.
+        typical: log p̄, `[D]`; of the mean prediction, if a `log_prior` was given.
+        weight: w, in [0, 1].
+        sharing: γ; 0 if the voices err independently.
+        columns: Those of `table`.
+        evidence: `[N, D]`; `log P(votes | y)` of the fitted votes, up to a constant per item.
+            Each annotator is judged by their votes on other items, and `known` plays no part.
+        posterior: `[N, D]`; from that evidence, `log_prior` and `known`.
+    """
+
+    voices: Tensor
+    confusions: Confusions
+    shares: Tensor
+    typical: Tensor | None
+    weight: float
+    sharing: float
+    columns: dict[str, list[Any]]
+    evidence: Tensor
+    posterior: Tensor
+
+    @property
+    def annotators(self) -> list[str]:
+        return self.columns["annotator"]
+
+    def table(self) -> "DataFrame":
+        """`annotator,votes,accuracy,low,high,flag`. The flag is empty for a useful annotator."""
+        from pandas import DataFrame
+
+        return DataFrame(self.columns)
+
+    def confusion(self, annotator: str) -> Tensor:
+        """P(vote | true class), `[D, D]`, with a row for each true class."""
+        if annotator not in self.annotators:
+            raise UserError(f"No vote was cast by {annotator!r}.")
+        voice, classes = self.voices[self.annotators.index(annotator)], len(self.shares)
+        return self.confusions.rows(voice.expand(classes), torch.arange(classes))
+
+    def log_evidence(self, votes: Votes, items: int) -> Tensor:
+        """`evidence` for new votes. Annotators go by name, and a stranger is a typical one."""
+        return self._weighed(*self._read(votes, items), None)
+
+    def resolve(
+        self,
+        votes: Votes,
+        items: int,
+        log_prior: Tensor | None = None,
+        known: Tensor | None = None,
+    ) -> Tensor:
+        """`posterior` for new votes. If the fit had no `log_prior`, it gets a weight of 1."""
+        opinion = None
+        if log_prior is not None:
+            log_prior = _floored(log_prior)
+            opinion = log_prior - self.shares.log()
+            if self.typical is not None:
+                opinion = self.weight * (log_prior - self.typical)
+        return self._posterior(*self._read(votes, items), opinion, known)
+
+    def describe(self) -> dict[str, Any]:
+        """Plain values for a run's record."""
+        flags = zip(self.annotators, self.columns["flag"], strict=True)
+        copies = zip(self.annotators, self.voices.tolist(), strict=False)
+        return {
+            "annotators": len(self.annotators),
+            "flagged": {name: flag for name, flag in flags if flag},
+            "copies": {n: self.annotators[v] for n, v in copies if self.annotators[v] != n},
+            "class_shares": self.shares.tolist(),
+            "model_weight": None if self.typical is None else self.weight,
+            "sharing": self.sharing,
+        }
+
+    def state(self) -> dict[str, Any]:
+        """Tensors and plain values, for `from_state`."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        return own | {"confusions": dict(vars(self.confusions)), "format_version": FORMAT_VERSION}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        own = {field.name: state[field.name] for field in fields(cls)}
+        return cls(**own | {"confusions": Confusions(**state["confusions"])})
+
+    def _read(self, votes: Votes, items: int) -> tuple[Ballots, Tensor]:
+        _check(votes, items, len(self.shares))
+        seen = dict(zip(self.annotators, self.voices.tolist(), strict=False))
+        voices = [seen.get(n, len(self.voices) + i) for i, n in enumerate(votes.annotators)]
+        voices.append(int(self.voices[-1]))
+        ballots = Ballots.of(votes, torch.tensor(voices), items, len(self.shares))
+        chances = self.confusions.chances(ballots.spread(ballots.voice), ballots.label)
+        return ballots, ballots.mix(chances)
+
+    def _weighed(self, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
+        logits = _logits(ballots, chances, opinion)
+        logits /= effective_voices(ballots, chances, opinion) ** self.sharing
+        return logits - logits.amax(1, keepdim=True)
+
+    def _posterior(
+        self, ballots: Ballots, chances: Tensor, opinion: Tensor | None, known: Tensor | None
+    ) -> Tensor:
+        posterior = (self.shares.log() + self._weighed(ballots, chances, opinion)).softmax(1)
+        return posterior if known is None else settled(posterior, known.cpu())
+
+
+def fit_annotators(
+    votes: Votes,
+    items: int,
+    classes: int,
+    *,
+    log_prior: Tensor | None = None,
+    known: Tensor | None = None,
+    prior: Tensor | None = None,
+    sampled: Tensor | None = None,
+) -> AnnotatorModel:
+    """Fit the model to `votes` on some of `items`. Unsigned votes share one confusion matrix.
+
+    Args:
+        log_prior: `[items, D]`; logits of any model that has not seen each item's votes.
+        known: `[items]`; final answers, or -1. They may have been chosen for being hard.
+        prior: `[D]`; the class shares, if they are known.
+        sampled: `[items]`, bool; which items were drawn at random. Only their answers show how
+            far confidences are too high, and correct them.
+    """
+    _check(votes, items, classes)
+    if len(votes.item) == 0 or classes < 2:
+        raise UserError("The annotator model needs at least one vote, and two classes or more.")
+    opinion = typical = None
+    if log_prior is not None:
+        if log_prior.shape != (items, classes):
+            raise UserError(f"log_prior must be [{items}, {classes}], not {list(log_prior.shape)}.")
+        log_prior = _floored(log_prior)
+        typical = log_prior[votes.item.unique()].exp().mean(0).log()
+        opinion = log_prior - typical
+    known = torch.full((items,), -1) if known is None else known.cpu()
+    stated = None if prior is None else (prior / prior.sum()).cpu().float()
+    voices, ballots, fit = _fit_voices(votes, items, classes, Beliefs(opinion, known, stated))
+
+    opinion = None if opinion is None else fit.weight * opinion
+    sharing = sharing_of(*residual_correlation(ballots, fit))
+    if sampled is not None and (drawn := sampled.cpu() & (known >= 0)).any():
+        logits = _logits(ballots, fit.chances, opinion)[drawn]
+        count = effective_voices(ballots, fit.chances, opinion)[drawn]
+        sharing = sharing_given(sharing, fit.shares.log(), logits, count, known[drawn])
+    blank = torch.empty(0)
+    model = AnnotatorModel(
+        voices, fit.confusions, fit.shares, typical, fit.weight, sharing, {}, blank, blank
+    )
+    posterior = model._posterior(ballots, fit.chances, opinion, known)
+    evidence = model._weighed(ballots, fit.chances, None)
+    return replace(model, columns=trust(votes, posterior), evidence=evidence, posterior=posterior)
+
+
+def _fit_voices(
+    votes: Votes, items: int, classes: int, beliefs: Beliefs
+) -> tuple[Tensor, Ballots, Estimate]:
+    """Twins are one voice if the other votes then show them wrong more often than they differ.
+
+    Otherwise they may agree just because they are good, and each keeps a voice.
+    """
+    own = torch.arange(len(votes.annotators) + 1)
+
+    def fitted(voices: Tensor) -> tuple[Tensor, Ballots, Estimate]:
+        ballots = Ballots.of(votes, voices, items, classes)
+        return voices, ballots, estimate(ballots, len(own), classes, beliefs)
+
+    merged = torch.cat([twins(votes, items, classes), own[-1:]])
+    found = fitted(merged)
+    if merged.equal(own):
+        return found
+    high = torch.tensor([*trust(votes, found[2].posterior)["high"], 1])
+    best = high.scatter_reduce(0, merged, high, "amax")[merged]
+    voices = torch.where(best < TWIN_AGREEMENT, merged, own)
+    return found if voices.equal(merged) else fitted(voices)
+
+
+def _logits(ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
+    evidence = ballots.per_item(chances.log())
+    return evidence if opinion is None else evidence + opinion
+
+
+def _floored(log_prior: Tensor) -> Tensor:
+    floored = log_prior.detach().cpu().float().log_softmax(1).clamp_min(_LEAST_LOG)
+    if floored.isnan().any():
+        raise UserError("log_prior has NaN, or a row that rules out every class.")
+    return floored
+
+
+def _check(votes: Votes, items: int, classes: int) -> None:
+    ranges = {"item": (0, items), "label": (0, classes), "annotator": (-1, len(votes.annotators))}
+    for name, (start, end) in ranges.items():
+        values = getattr(votes, name)
+        if ((values < start) | (values >= end)).any():
+            raise UserError(f"The {name} of every vote must lie in {start}..{end - 1}.")
