@@ -75,7 +75,9 @@ class Confusions:
         counts = self.counts[row, truth[:, None]] * (self.cells[row] == cell)
         accuracy = self._accuracy(self.hits[voice], totals)
         base = (self.errors[truth] * (1 - accuracy)).scatter(1, truth[:, None], accuracy)
-        return (counts + self.row_votes * base) / (totals.gather(1, truth[:, None]) + self.row_votes)
+        return (counts + self.row_votes * base) / (
+            totals.gather(1, truth[:, None]) + self.row_votes
+        )
 
     def held_out(self, ballots: Ballots, row: Tensor, marked: Tensor) -> Tensor:
         """`chances` of the marks that were tallied, each without its own ballot.

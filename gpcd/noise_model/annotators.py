@@ -46,7 +46,8 @@ class AnnotatorModel:
         columns: Those of `table`.
         evidence: `[N, D]`; `log P(votes | y)` of the fitted votes, up to a constant per item.
             Each annotator is judged by their votes on other items, and `known` plays no part.
-        posterior: `[N, D]`; from that evidence, `log_prior` and `known`.
+        unaided: `[N, D]`; the posterior from that evidence and `log_prior`.
+        known: `[N]`; the final answers, or -1.
     """
 
     voices: Tensor
@@ -57,7 +58,13 @@ class AnnotatorModel:
     sharing: float
     columns: dict[str, list[Any]]
     evidence: Tensor
-    posterior: Tensor
+    unaided: Tensor
+    known: Tensor
+
+    @property
+    def posterior(self) -> Tensor:
+        """`unaided`, with certainty where an answer is known."""
+        return settled(self.unaided, self.known)
 
     @property
     def annotators(self) -> list[str]:
@@ -94,7 +101,8 @@ class AnnotatorModel:
             opinion = log_prior - self.shares.log()
             if self.typical is not None:
                 opinion = self.weight * (log_prior - self.typical)
-        return self._posterior(*self._read(votes, items), opinion, known)
+        posterior = self._posterior(*self._read(votes, items), opinion)
+        return posterior if known is None else settled(posterior, known.cpu())
 
     def describe(self) -> dict[str, Any]:
         """Plain values for a run's record."""
@@ -116,6 +124,8 @@ class AnnotatorModel:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        if state["format_version"] > FORMAT_VERSION:
+            raise UserError("The annotator model was stored by a later release. Upgrade gpcd.")
         own = {field.name: state[field.name] for field in fields(cls)}
         return cls(**own | {"confusions": Confusions(**state["confusions"])})
 
@@ -133,11 +143,8 @@ class AnnotatorModel:
         logits /= effective_voices(ballots, chances, opinion) ** self.sharing
         return logits - logits.amax(1, keepdim=True)
 
-    def _posterior(
-        self, ballots: Ballots, chances: Tensor, opinion: Tensor | None, known: Tensor | None
-    ) -> Tensor:
-        posterior = (self.shares.log() + self._weighed(ballots, chances, opinion)).softmax(1)
-        return posterior if known is None else settled(posterior, known.cpu())
+    def _posterior(self, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
+        return (self.shares.log() + self._weighed(ballots, chances, opinion)).softmax(1)
 
 
 def fit_annotators(
@@ -170,6 +177,8 @@ def fit_annotators(
         typical = log_prior[votes.item.unique()].exp().mean(0).log()
         opinion = log_prior - typical
     known = torch.full((items,), -1) if known is None else known.cpu()
+    if prior is not None and (prior.shape != (classes,) or not (prior > 0).all()):
+        raise UserError(f"The prior needs {classes} positive shares; got {prior.tolist()}.")
     stated = None if prior is None else (prior / prior.sum()).cpu().float()
     voices, ballots, fit = _fit_voices(votes, items, classes, Beliefs(opinion, known, stated))
 
@@ -181,11 +190,12 @@ def fit_annotators(
         sharing = sharing_given(sharing, fit.shares.log(), logits, count, known[drawn])
     blank = torch.empty(0)
     model = AnnotatorModel(
-        voices, fit.confusions, fit.shares, typical, fit.weight, sharing, {}, blank, blank
+        voices, fit.confusions, fit.shares, typical, fit.weight, sharing, {}, blank, blank, known
     )
-    posterior = model._posterior(ballots, fit.chances, opinion, known)
+    unaided = model._posterior(ballots, fit.chances, opinion)
     evidence = model._weighed(ballots, fit.chances, None)
-    return replace(model, columns=trust(votes, posterior), evidence=evidence, posterior=posterior)
+    columns = trust(votes, settled(unaided, known))
+    return replace(model, columns=columns, evidence=evidence, unaided=unaided)
 
 
 def _fit_voices(

@@ -1,0 +1,8 @@
+"""What to ask an expert, and what the answers show. All of it serves graphs and nodes alike."""
+
+from gpcd.review.audit import audit_accuracy as audit_accuracy
+from gpcd.review.audit import audit_sample as audit_sample
+from gpcd.review.audit import audited as audited
+from gpcd.review.files import review_summary as review_summary
+from gpcd.review.files import write_review as write_review
+from gpcd.review.order import review_order as review_order
