@@ -32,7 +32,10 @@ class Beliefs:
 
 
 class Estimate(NamedTuple):
-    """`posterior` `[N, D]` takes ballots to be independent; `chances` `[B, D]` are held out."""
+    """`posterior` `[N, D]` is as if ballots were independent, and without the item's own answer.
+
+    `chances` `[B, D]` are the ballots' held-out likelihoods.
+    """
 
     confusions: Confusions
     shares: Tensor
@@ -61,7 +64,6 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
     chances = torch.full((len(row), classes), (1 - START_ACCURACY) / (classes - 1))
     chances.scatter_(1, ballots.label[:, None], START_ACCURACY)
     posterior = settled(ballots.per_item(ballots.mix(chances).log()).softmax(1), beliefs.known)
-    barred = settled(torch.ones_like(posterior), beliefs.known).log()
     weight, strengths = 0.0, dict[str, float]()
 
     def logits(weight: float) -> Tensor:
@@ -96,11 +98,12 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
         evidence = evidence_of(chances)
         if beliefs.opinion is not None and round_ % 4 == 0:
             weight = _least(lambda weight: misfit(evidence, weight))  # noqa: B023
-        before, posterior = posterior, (logits(weight) + evidence + barred).softmax(1)
+        unaided = (logits(weight) + evidence).softmax(1)
+        before, posterior = posterior, settled(unaided, beliefs.known)
         moved = (posterior - before)[voted].abs().sum(1).mean()
         if round_ > _TUNING_ROUNDS[-1] and moved < _TOLERANCE:
             break
-    return Estimate(confusions, shares, weight, posterior, ballots.mix(chances))
+    return Estimate(confusions, shares, weight, unaided, ballots.mix(chances))
 
 
 def _least(misfit: Callable[[float], float]) -> float:

@@ -17,7 +17,7 @@ TWIN_AGREEMENT = 0.9
 _TWIN_LEVEL, _BUSIEST = 1e-3, 1000
 _FULL_SHARING = 2 / 3
 _MISFIT, _USUAL = 0.003, 0.03  # residual correlations: from shrinkage alone; of real crowds
-_SHARING_SPREAD = 0.2  # of the prior that a random sample of answers updates
+_SHARING_SPREAD = 0.3  # of the prior that a random sample of answers updates
 _CELLS, _LIKELY = 4_000_000, 3  # ballots × classes, and classes per item, that the test reads
 
 
@@ -33,13 +33,13 @@ def twins(votes: Votes, items: int, classes: int) -> Tensor:
     busy = votes.annotator[signed].bincount(minlength=count).argsort(descending=True, stable=True)
     busy = busy[:_BUSIEST].sort().values
 
-    def overlaps(column: Tensor, columns: int) -> np.ndarray:
-        cells = (votes.annotator[signed].numpy(), column[signed].numpy())
-        marks = csr_array((np.ones(len(cells[0])), cells), (count, columns))[busy.numpy()].sign()
-        return (marks @ marks.T).toarray()
-
-    met = overlaps(votes.item, items)
-    agreed = np.minimum(overlaps(votes.item * classes + votes.label, items * classes), met)
+    cells = votes.annotator[signed].numpy(), (votes.item * classes + votes.label)[signed].numpy()
+    marks = csr_array((np.ones(len(cells[0])), cells), (count, items * classes))[
+        busy.numpy()
+    ].sign()
+    # Every pair of marks on an item is a meeting, so naming many classes agrees with nobody.
+    visits = csr_array((marks.data, marks.indices // classes, marks.indptr), (len(busy), items))
+    met, agreed = (visits @ visits.T).toarray(), (marks @ marks.T).toarray()
     close = agreed > TWIN_AGREEMENT * met
     close[close] = beta.ppf(_TWIN_LEVEL, agreed[close], (met - agreed)[close] + 1) > TWIN_AGREEMENT
     group = torch.from_numpy(connected_components(csr_array(close), directed=False)[1]).long()
@@ -92,7 +92,7 @@ def sharing_given(sharing: float, base: Tensor, logits: Tensor, voices: Tensor, 
 
     The posterior of an item is `softmax(base + logits / voices^γ)`, for `logits` `[n, D]`.
     """
-    grid = torch.linspace(0, 1, 21)
+    grid = torch.linspace(0, 1.5, 31)
     fits = [(base + logits / voices**value).log_softmax(1).gather(1, y[:, None]) for value in grid]
     prior = -(((grid - sharing) / _SHARING_SPREAD) ** 2) / 2
     return float((prior + torch.stack(fits).sum((1, 2))).softmax(0) @ grid)

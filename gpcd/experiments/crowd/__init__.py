@@ -1,0 +1,1 @@
+"""Finished runs on real votes beside other ways to resolve them, and what answers are worth."""

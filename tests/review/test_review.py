@@ -1,0 +1,116 @@
+import pandas as pd
+import pytest
+import torch
+from crowds import MIXED, crowd
+
+from gpcd.noise_model.annotators import fit_annotators
+from gpcd.noise_model.votes import Votes
+from gpcd.review import (
+    audit_accuracy,
+    audit_sample,
+    audited,
+    review_order,
+    review_summary,
+    write_review,
+)
+
+N = 1000
+IDS, ALL = [f"g{n}" for n in range(N)], torch.ones(N, dtype=torch.bool)
+
+
+def answering(items, y):
+    return torch.full_like(y, -1).index_put_((items,), y[items])
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def test_the_queue_goes_by_gain_and_leaves_out_what_is_answered():
+    sure = torch.tensor([0.9, 0.5, 0.6, 0.55, 0.8])
+    voted, answered = torch.tensor([1, 0, 1, 1, 1]).bool(), torch.arange(5) == 3
+    assert review_order(torch.stack([sure, 1 - sure], 1), voted, answered).tolist() == [2, 4, 0, 1]
+
+
+def test_the_sample_depends_on_the_ids_alone():
+    sample = [IDS[i] for i in audit_sample(IDS, ALL)]
+    assert len(set(sample)) == 50
+    assert [IDS[::-1][i] for i in audit_sample(IDS[::-1], ALL)] == sample
+    assert audit_sample(IDS, torch.arange(N) < 7).sort().values.tolist() == list(range(7))
+
+
+def test_only_an_answered_start_of_the_sample_counts_as_random():
+    y, sample = torch.zeros(N).long(), audit_sample(IDS, ALL)
+    queue = torch.arange(0, N, 3)
+    assert not audited(IDS, ALL, answering(queue, y)).any()
+    assert audit_accuracy(IDS, ALL, answering(queue, y), y) is None
+    skipping = torch.cat([sample[:4], sample[5:20], sample[40:41]])
+    drawn = audited(IDS, ALL, answering(skipping, y))
+    assert set(drawn.nonzero().flatten().tolist()) == set(skipping[:-1].tolist())
+
+
+@pytest.mark.parametrize("queued", [0, 150])
+def test_the_interval_covers_the_accuracy_whatever_else_was_answered(queued):
+    y, sample = torch.zeros(N).long(), audit_sample(IDS, ALL)
+    stream, covered, gaps = torch.Generator().manual_seed(0), 0, []
+    for _ in range(100):
+        doubt = torch.rand(N, generator=stream) ** 4
+        labels = (torch.rand(N, generator=stream) < doubt).long()
+        answers = answering(torch.cat([sample, doubt.argsort(descending=True)[:queued]]), y)
+        truth = 1 - float(labels[answers < 0].sum()) / N
+        found = audit_accuracy(IDS, ALL, answers, labels)
+        covered += found["low"] <= truth <= found["high"]
+        gaps.append(found["accuracy"] - truth)
+        assert found["high"] - found["low"] < 0.28
+    assert covered >= 90 and abs(sum(gaps) / 100) < 0.025
+
+
+def test_labels_that_are_all_answered_are_all_right():
+    y = torch.zeros(12).long()
+    found = audit_accuracy(IDS[:12], ALL[:12], y, torch.arange(12) % 2)
+    assert found == {"sample": 12, "wrong": 6, "accuracy": 1, "low": 1, "high": 1}
+
+
+def test_the_files_show_what_an_expert_needs(tmp_path):
+    item, who, label = torch.tensor([[0, 0, 0, 1, 2], [0, 1, -1, 0, 1], [0, 1, 1, 0, 1]])
+    votes = Votes(item, who, label, ["ann", "bob"])
+    record = write_review(
+        tmp_path,
+        ["a", "b", "c"],
+        ["no", "yes"],
+        unaided=torch.tensor([[0.4, 0.6], [0.9, 0.1], [0.45, 0.55]]),
+        logits=torch.tensor([[1.0, 0]] * 3),
+        candidates=votes.counts(3, 2),
+        answers=torch.tensor([-1, -1, 0]),
+        votes=votes,
+        descriptions=["=1+1", "CCO", "C"],
+        unit="node",
+    )
+    assert (tmp_path / "review_queue.csv").read_text().splitlines() == [
+        "node,label,confidence,runner_up,candidates,predicted",
+        "a,yes,0.6,no,no|yes (2),no",
+        "b,no,0.9,yes,no,no",
+    ]
+    assert (tmp_path / "review_sheet.csv").read_text().splitlines()[:2] == [
+        "node,label,description,votes,likeliest,confidence,runner_up,runner_up_confidence,gain",
+        'a,,\'=1+1,"no: ann | yes: bob, ?",yes,0.6,no,0.4,0.4',
+    ]
+    assert sorted(read(tmp_path / "audit_sample.csv").node) == ["a", "b"]
+    assert review_summary(record) == ["1 answers corrected 1 labels"]
+
+
+def test_an_answered_sample_gives_the_accuracy_and_is_not_asked_again(tmp_path):
+    y, votes = crowd(MIXED, items=N, each=4)
+    answers = answering(audit_sample(IDS, ALL), y)
+    model = fit_annotators(votes, N, 3, known=answers)
+    shown = {"unaided": model.unaided, "logits": model.unaided, "candidates": votes.counts(N, 3)}
+    record = write_review(tmp_path, IDS, list("xyz"), **shown, answers=answers, annotators=model)
+    truth = (model.posterior.argmax(1) == y).float().mean()
+    assert record["audit"]["low"] < truth < record["audit"]["high"] < 1
+    assert read(tmp_path / "audit_sample.csv").empty
+    written = read(tmp_path / "annotators.csv")
+    assert list(written) == ["annotator", "votes", "accuracy", "low", "high", "flag"]
+    assert list(written.flag) == [""] * 6 + ["spam"] * 2
+    flagged, _, audit = review_summary(record)
+    assert flagged == "2 of 8 annotators are flagged: guesser (spam), constant (spam)"
+    assert audit.startswith("By 50 random answers")
