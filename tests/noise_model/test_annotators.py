@@ -64,9 +64,9 @@ def test_it_beats_the_majority_and_knows_each_annotator(model):
     assert list(table) == ["votes", "accuracy", "low", "high", "flag"]
     assert table.votes.sum() == 4 * N
     assert dict(table.flag[table.flag != ""]) == {"guesser": "spam", "constant": "spam"}
-    for name, confusion in MIXED.items():
-        low, high = table.low[name], table.high[name]
-        assert low - 0.01 < confusion.diag().mean() < high + 0.01 and high - low < 0.16
+    for who, (name, confusion) in enumerate(MIXED.items()):
+        low, high, hits = table.low[name], table.high[name], VOTES.label == Y[VOTES.item]
+        assert low < hits[VOTES.annotator == who].float().mean() < high < low + 0.16
         assert (model.confusion(name) - confusion).abs().max() < 0.15
 
 
@@ -154,10 +154,11 @@ def test_only_a_random_sample_recalibrates():
     y = torch.where(torch.arange(N) % 4 == 0, (looks + 1) % 3, looks)  # which no vote can show
     drawn = torch.arange(N) < 60
     known = torch.where(drawn, y, -1)
-    plain = fit_annotators(votes, N, 3)
+    plain = fit_annotators(votes, N, 3, known=known)
     found = fit_annotators(votes, N, 3, known=known, sampled=drawn)
-    errors = [calibration_error(m.unaided[~drawn], y[~drawn]) for m in (plain, found)]
-    assert errors[1] < errors[0] - 0.08
+    truth = accuracy(plain.unaided[~drawn], y[~drawn])
+    gaps = [m.unaided[~drawn].amax(1).mean() - truth for m in (plain, found)]
+    assert gaps[0] > 0.1 and abs(gaps[1]) < 0.06
 
 
 def test_copies_are_one_voice_and_experts_who_agree_are_not():
