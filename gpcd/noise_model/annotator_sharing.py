@@ -70,9 +70,7 @@ def residual_correlation(ballots: Ballots, fit: Estimate) -> tuple[float, float]
         expected = fit.confusions.rows(voice[read], truth[item])
         found += chance * pairs(marks - expected)
         largest += chance * pairs((expected * (1 - expected)).clamp_min(0).sqrt())
-    if largest.sum() < 1e-6:
-        return 0.0, math.inf
-    return float(found.sum() / largest.sum()), float(found.norm() / largest.sum())
+    return _ratio(found, largest)
 
 
 def sharing_of(correlation: float, error: float) -> float:
@@ -87,13 +85,13 @@ def sharing_of(correlation: float, error: float) -> float:
     return _FULL_SHARING * min(max((doubt - 0.5) / 1.5, 0), 1)
 
 
-def sharing_given(sharing: float, base: Tensor, logits: Tensor, voices: Tensor, y: Tensor) -> float:
+def sharing_given(sharing: float, logits: Tensor, voices: Tensor, y: Tensor) -> float:
     """The mean of γ after true classes `y` `[n]` of a random sample, from a prior round `sharing`.
 
-    The posterior of an item is `softmax(base + logits / voices^γ)`, for `logits` `[n, D]`.
+    The posterior of an item is `softmax(logits / voices^γ)`, for `logits` `[n, D]`.
     """
     grid = torch.linspace(0, 1.5, 31)
-    fits = [(base + logits / voices**value).log_softmax(1).gather(1, y[:, None]) for value in grid]
+    fits = [(logits / voices**value).log_softmax(1).gather(1, y[:, None]) for value in grid]
     prior = -(((grid - sharing) / _SHARING_SPREAD) ** 2) / 2
     return float((prior + torch.stack(fits).sum((1, 2))).softmax(0) @ grid)
 
@@ -110,3 +108,23 @@ def effective_voices(ballots: Ballots, chances: Tensor, opinion: Tensor | None) 
         strength = opinion.log_softmax(1).amax(1) + math.log(opinion.size(1))
         total, squares = total + strength, squares + strength**2
     return (total**2 / squares.clamp_min(1e-12)).clamp_min(1)[:, None]
+
+
+def softened(posterior: Tensor, counts: Tensor, confusion: Tensor) -> Tensor:
+    """`posterior` `[N, D]` to the power n^−γ, for unsigned votes `counts` `[N, D]`.
+
+    The labels stay. γ comes from `residual_correlation`, here with one `confusion` `[D, D]` for
+    all, and n counts the model whose opinion is in the posterior as one more voice.
+    """
+    counts, confusion = counts.to(posterior), confusion.to(posterior)
+    cast, alike = counts.sum(1, keepdim=True), (confusion**2).sum(1)
+    pairs = (counts * (counts - 1)).sum(1, keepdim=True) + cast * (cast - 1) * alike
+    found = (posterior * (pairs - 2 * (cast - 1) * counts @ confusion.T)).sum(1)
+    largest = (posterior * cast * (cast - 1) * (1 - alike)).sum(1)
+    return (posterior.log() / (cast + 1) ** sharing_of(*_ratio(found, largest))).softmax(1)
+
+
+def _ratio(found: Tensor, largest: Tensor) -> tuple[float, float]:
+    if largest.sum() < 1e-6:
+        return 0.0, math.inf
+    return float(found.sum() / largest.sum()), float(found.norm() / largest.sum())

@@ -32,9 +32,9 @@ _LEAST_LOG = -14.0  # no model's opinion rules a class out
 class AnnotatorModel:
     """A annotators, as seen on N items of D classes. For an item with n effective voices,
 
-        log P(y | votes, x) = log π_y + (Σ_b log P(ballot b | y) + w log(p(y | x) / p̄_y)) / n^γ,
+        log P(y | votes, x) = (log π_y + Σ_b log P(ballot b | y) + w log(p(y | x) / p̄_y)) / n^γ,
 
-    up to a constant. All tensors are on the CPU.
+    up to a constant. So γ changes confidences, and never a label. Tensors are on the CPU.
 
     Attributes:
         voices: `[A + 1]`; each annotator's row of `confusions`, and last that of unsigned votes.
@@ -85,7 +85,7 @@ class AnnotatorModel:
 
     def log_evidence(self, votes: Votes, items: int) -> Tensor:
         """`evidence` for new votes. Annotators go by name, and a stranger is a typical one."""
-        return self._weighed(*self._read(votes, items), None)
+        return self._evidence(*self._read(votes, items))
 
     def resolve(
         self,
@@ -138,13 +138,14 @@ class AnnotatorModel:
         chances = self.confusions.chances(ballots.spread(ballots.voice), ballots.label)
         return ballots, ballots.mix(chances)
 
-    def _weighed(self, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
-        logits = _logits(ballots, chances, opinion)
-        logits /= effective_voices(ballots, chances, opinion) ** self.sharing
-        return logits - logits.amax(1, keepdim=True)
+    def _evidence(self, ballots: Ballots, chances: Tensor) -> Tensor:
+        evidence = ballots.per_item(chances.log())
+        evidence /= effective_voices(ballots, chances, None) ** self.sharing
+        return evidence - evidence.amax(1, keepdim=True)
 
     def _posterior(self, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
-        return (self.shares.log() + self._weighed(ballots, chances, opinion)).softmax(1)
+        logits = _logits(self.shares, ballots, chances, opinion)
+        return (logits / effective_voices(ballots, chances, opinion) ** self.sharing).softmax(1)
 
 
 def fit_annotators(
@@ -185,15 +186,15 @@ def fit_annotators(
     opinion = None if opinion is None else fit.weight * opinion
     sharing = sharing_of(*residual_correlation(ballots, fit))
     if sampled is not None and (drawn := sampled.cpu() & (known >= 0)).any():
-        logits = _logits(ballots, fit.chances, opinion)[drawn]
+        logits = _logits(fit.shares, ballots, fit.chances, opinion)[drawn]
         count = effective_voices(ballots, fit.chances, opinion)[drawn]
-        sharing = sharing_given(sharing, fit.shares.log(), logits, count, known[drawn])
+        sharing = sharing_given(sharing, logits, count, known[drawn])
     blank = torch.empty(0)
     model = AnnotatorModel(
         voices, fit.confusions, fit.shares, typical, fit.weight, sharing, {}, blank, blank, known
     )
     unaided = model._posterior(ballots, fit.chances, opinion)
-    evidence = model._weighed(ballots, fit.chances, None)
+    evidence = model._evidence(ballots, fit.chances)
     columns = trust(votes, settled(unaided, known))
     return replace(model, columns=columns, evidence=evidence, unaided=unaided)
 
@@ -221,9 +222,9 @@ def _fit_voices(
     return found if voices.equal(merged) else fitted(voices)
 
 
-def _logits(ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
-    evidence = ballots.per_item(chances.log())
-    return evidence if opinion is None else evidence + opinion
+def _logits(shares: Tensor, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:
+    logits = shares.log() + ballots.per_item(chances.log())
+    return logits if opinion is None else logits + opinion
 
 
 def _floored(log_prior: Tensor) -> Tensor:

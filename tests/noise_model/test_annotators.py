@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from gpcd.errors import UserError
 from gpcd.metrics import accuracy, calibration_error
+from gpcd.noise_model import fit_noise_model
 from gpcd.noise_model.annotator_ballots import Ballots, sum_by
 from gpcd.noise_model.annotator_confusions import Confusions
+from gpcd.noise_model.annotator_sharing import softened
 from gpcd.noise_model.annotators import AnnotatorModel, fit_annotators
 from gpcd.noise_model.votes import Votes
 from gpcd.system.storage import read_tensors, write_tensors
@@ -147,6 +149,20 @@ def test_shared_errors_are_noticed_and_lower_the_confidence(model):
     assert found.sharing > 0.6 and model.sharing < 0.3
     naive = replace(found, sharing=0).resolve(votes, len(y))
     assert calibration_error(found.posterior, y) < 0.04 < 0.06 < calibration_error(naive, y)
+
+
+def test_unsigned_votes_are_softened_only_if_they_share_errors():
+    for (y, votes), shared in (
+        (misled(), True),
+        (crowd(dict.fromkeys("abcde", right(0.7))), False),
+    ):
+        counts = votes.counts(len(y), 3)
+        noise = fit_noise_model(counts)
+        posterior = noise.log_likelihood(counts).softmax(1)
+        found = softened(posterior, counts, noise.table)
+        assert torch.allclose(found.gather(1, posterior.argmax(1, True)), found.amax(1, True))
+        before, after = calibration_error(posterior, y), calibration_error(found, y)
+        assert after < before - 0.02 if shared else after < 0.04
 
 
 def test_only_a_random_sample_recalibrates():
