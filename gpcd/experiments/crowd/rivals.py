@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
 
     label: Tensor
     confidence: Tensor
-    quality: Tensor | None
+    quality: Tensor
 
 
 def rivals(votes: Votes, probabilities: Tensor, stream: torch.Generator) -> dict[str, Verdict]:
@@ -53,7 +53,9 @@ def agreement(votes: Votes, posterior: Tensor) -> Tensor:
 def _majority(votes: Votes, items: int, classes: int, *, stream: torch.Generator) -> Verdict:
     counts = votes.counts(items, classes)
     label = (counts + torch.rand(counts.shape, generator=stream) / 2).argmax(1)
-    return Verdict(label, counts.amax(1) / counts.sum(1), agreement(votes, torch.eye(classes)[label]))
+    return Verdict(
+        label, counts.amax(1) / counts.sum(1), agreement(votes, torch.eye(classes)[label])
+    )
 
 
 def _dawid_skene(votes: Votes, items: int, classes: int) -> Verdict:
