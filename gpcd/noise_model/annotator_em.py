@@ -64,6 +64,7 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
     chances = torch.full((len(row), classes), (1 - START_ACCURACY) / (classes - 1))
     chances.scatter_(1, ballots.label[:, None], START_ACCURACY)
     posterior = settled(ballots.per_item(ballots.mix(chances).log()).softmax(1), beliefs.known)
+    shares = torch.full((classes,), 1 / classes) if beliefs.prior is None else beliefs.prior
     weight, strengths = 0.0, dict[str, float]()
 
     def logits(weight: float) -> Tensor:
@@ -87,8 +88,7 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
         if not ballots.single:
             marked *= ballots.share[:, None] * chances / ballots.spread(ballots.mix(chances))
         confusions = Confusions.tally(cells, sum_by(row, marked, len(cells)), voices, **strengths)
-        shares = beliefs.prior
-        if shares is None:
+        if beliefs.prior is None:
             shares = (posterior[voted].sum(0) + 1) / (voted.sum() + classes)
         if round_ in _TUNING_ROUNDS:
             for name, values in _STRENGTHS.items():

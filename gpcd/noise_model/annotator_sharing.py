@@ -111,17 +111,17 @@ def effective_voices(ballots: Ballots, chances: Tensor, opinion: Tensor | None) 
 
 
 def softened(posterior: Tensor, counts: Tensor, confusion: Tensor) -> Tensor:
-    """`posterior` `[N, D]` to the power n^−γ, for unsigned votes `counts` `[N, D]`.
+    """`posterior` `[N, D]` to the power n^−γ, for n unsigned votes `counts` `[N, D]`.
 
-    The labels stay. γ comes from `residual_correlation`, here with one `confusion` `[D, D]` for
-    all, and n counts the model whose opinion is in the posterior as one more voice.
+    The labels stay. γ comes from `residual_correlation`, with one `confusion` `[D, D]` for all.
     """
     counts, confusion = counts.to(posterior), confusion.to(posterior)
     cast, alike = counts.sum(1, keepdim=True), (confusion**2).sum(1)
     pairs = (counts * (counts - 1)).sum(1, keepdim=True) + cast * (cast - 1) * alike
     found = (posterior * (pairs - 2 * (cast - 1) * counts @ confusion.T)).sum(1)
     largest = (posterior * cast * (cast - 1) * (1 - alike)).sum(1)
-    return (posterior.log() / (cast + 1) ** sharing_of(*_ratio(found, largest))).softmax(1)
+    sharing = sharing_of(*_ratio(found, largest))
+    return (posterior.log() / cast.clamp_min(1) ** sharing).softmax(1)
 
 
 def _ratio(found: Tensor, largest: Tensor) -> tuple[float, float]:

@@ -127,7 +127,8 @@ class AnnotatorModel:
         if state["format_version"] > FORMAT_VERSION:
             raise UserError("The annotator model was stored by a later release. Upgrade gpcd.")
         own = {field.name: state[field.name] for field in fields(cls)}
-        return cls(**own | {"confusions": Confusions(**state["confusions"])})
+        own["confusions"] = Confusions(**own["confusions"])
+        return cls(**own)
 
     def _read(self, votes: Votes, items: int) -> tuple[Ballots, Tensor]:
         _check(votes, items, len(self.shares))

@@ -42,7 +42,7 @@ def curves(case: Case) -> dict[str, list[Point]]:
         "random order": chance,
     }
     before = _refitted(case, torch.full_like(case.gold, UNKNOWN))
-    found = {}
+    found: dict[str, list[Point]] = {}
     for name, posterior in orders.items():
         found[name] = []
         for share in SHARES:
