@@ -16,6 +16,7 @@ from gpcd.noise_model.votes import Votes
 TWIN_AGREEMENT = 0.9
 _TWIN_LEVEL, _BUSIEST = 1e-3, 1000
 _FULL_SHARING = 2 / 3
+_UNSIGNED = 3 / 4  # of γ, since a plain count of votes overstates the voices
 _MISFIT, _USUAL = 0.003, 0.03  # residual correlations: from shrinkage alone; of real crowds
 _SHARING_SPREAD = 0.3  # of the prior that a random sample of answers updates
 _CELLS, _LIKELY = 4_000_000, 3  # ballots × classes, and classes per item, that the test reads
@@ -120,7 +121,7 @@ def softened(posterior: Tensor, counts: Tensor, confusion: Tensor) -> Tensor:
     pairs = (counts * (counts - 1)).sum(1, keepdim=True) + cast * (cast - 1) * alike
     found = (posterior * (pairs - 2 * (cast - 1) * counts @ confusion.T)).sum(1)
     largest = (posterior * cast * (cast - 1) * (1 - alike)).sum(1)
-    sharing = sharing_of(*_ratio(found, largest))
+    sharing = _UNSIGNED * sharing_of(*_ratio(found, largest))
     return (posterior.log() / cast.clamp_min(1) ** sharing).softmax(1)
 
 
