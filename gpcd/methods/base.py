@@ -22,14 +22,17 @@ class Knowledge:
         prior: Each class's share of the true labels, `[D]`.
         true_labels: `[n]`; a training graph's true class, or -1 for most.
         noise_matrix: `[D, D]`; how often class c is a candidate, or a vote, when y is true.
+        sampled: `[n]`, bool; which `true_labels` were drawn at random. None stands for all.
     """
 
     prior: Tensor | None = None
     true_labels: Tensor | None = None
     noise_matrix: Tensor | None = None
+    sampled: Tensor | None = None
 
     def noise_model(self, candidates: Tensor) -> NoiseModel:
-        return fit_noise_model(candidates, self.prior, self.true_labels, self.noise_matrix)
+        stated = self.prior, self.true_labels, self.noise_matrix, self.sampled
+        return fit_noise_model(candidates, *stated)
 
 
 @dataclass(frozen=True)

@@ -68,29 +68,32 @@ def fit_noise_model(
     prior: Tensor | None = None,
     true_labels: Tensor | None = None,
     noise_matrix: Tensor | None = None,
+    sampled: Tensor | None = None,
 ) -> NoiseModel:
     """The noise model for training `candidates` `[n, D]`; the rest is as in `Knowledge`."""
     counts = candidates.double()
     known = torch.zeros_like(counts)
     if true_labels is not None:
         known = (true_labels[:, None] == torch.arange(counts.size(1))).double()
+    # Answers on hard graphs would make every vote look bad, so only a fair sample shows the noise.
+    fair = known if sampled is None else known * sampled[:, None]
     if noise_matrix is not None:
         flips = bool((noise_matrix.diag() == 1).all())
         return NoiseModel("flips" if flips else "votes", noise_matrix, "the stated noise matrix")
     if (counts > 1).any():
-        return _fit_votes(counts, known, None if prior is None else prior.double())
+        return _fit_votes(counts, known, fair, None if prior is None else prior.double())
     sets = (counts > 0).double()
     if prior is not None:
         return _fit_offsets(sets, prior.double(), "the stated prior")
-    return _fit_unaided(sets, known)
+    return _fit_unaided(sets, fair)
 
 
-def _fit_votes(counts: Tensor, known: Tensor, prior: Tensor | None) -> NoiseModel:
+def _fit_votes(counts: Tensor, known: Tensor, fair: Tensor, prior: Tensor | None) -> NoiseModel:
     """Dawid and Skene's EM, with one confusion matrix for all annotators.
 
     Agreement alone fits just one accuracy for all classes. Given a free matrix, EM explains
     ambiguous graphs, on which real annotators err together, by inflating a middle class. So the
-    classes' errors differ only as far as a prior or revealed labels show it.
+    classes' errors differ only as far as a prior or the `fair` part of the `known` labels shows it.
     """
     classes, revealed = counts.size(1), known.sum(1, keepdim=True) > 0
     posterior, right = candidate_weights(counts), torch.eye(classes, dtype=counts.dtype)
@@ -100,10 +103,10 @@ def _fit_votes(counts: Tensor, known: Tensor, prior: Tensor | None) -> NoiseMode
         hits = (posterior * counts).sum() + _IMAGINED_VOTES * _IMAGINED_ACCURACY
         accuracy = hits / (counts.sum() + _IMAGINED_VOTES)
         even = accuracy * right + (1 - accuracy) / (classes - 1) * (1 - right)
-        shown = known if prior is None else posterior
+        shown = fair if prior is None else posterior
         confusion = _normalised(shown.T @ counts + _IMAGINED_VOTES * even)
         posterior = (shares.log() + counts @ confusion.log().T).softmax(1)
-    helps = [", the stated prior"] * (prior is not None) + [", true labels"] * bool(known.any())
+    helps = [", the stated prior"] * (prior is not None) + [", true labels"] * bool(fair.any())
     return NoiseModel("votes", confusion, "the agreement of votes" + "".join(helps), shares)
 
 
@@ -126,8 +129,8 @@ def _fit_offsets(sets: Tensor, prior: Tensor, basis: str, averaging: float = 0.0
 def _fit_unaided(sets: Tensor, known: Tensor) -> NoiseModel:
     """Uniform noise if the data allow it. Otherwise the class shares come from anchor graphs.
 
-    Anchors are graphs whose class is certain: those with one candidate, and those with a revealed
-    label. They are a fair sample if the chance of being one is the same for every class.
+    Anchors are graphs whose class is certain: those with one candidate, and those revealed at
+    random. They are a fair sample if the chance of being one is the same for every class.
     """
     classes, average = sets.size(1), candidate_weights(sets).mean(0)
     singles = sets * (sets.sum(1, keepdim=True) == 1)

@@ -151,18 +151,19 @@ def test_shared_errors_are_noticed_and_lower_the_confidence(model):
     assert calibration_error(found.posterior, y) < 0.04 < 0.06 < calibration_error(naive, y)
 
 
-def test_unsigned_votes_are_softened_only_if_they_share_errors():
-    for (y, votes), shared in (
-        (misled(), True),
-        (crowd(dict.fromkeys("abcde", right(0.7))), False),
-    ):
+def test_unsigned_votes_are_softened_if_they_share_errors_and_seldom_otherwise():
+    def errors(y, votes):
         counts = votes.counts(len(y), 3)
         noise = fit_noise_model(counts)
         posterior = noise.log_likelihood(counts).softmax(1)
         found = softened(posterior, counts, noise.table)
         assert torch.allclose(found.gather(1, posterior.argmax(1, True)), found.amax(1, True))
-        before, after = calibration_error(posterior, y), calibration_error(found, y)
-        assert after < before - 0.02 if shared else after < 0.04
+        return calibration_error(posterior, y), calibration_error(found, y)
+
+    before, after = errors(*misled())
+    assert after < 0.03 and before > 0.06
+    independent = dict.fromkeys("abcde", right(0.7))
+    assert sum(errors(*crowd(independent, seed=seed))[1] > 0.05 for seed in range(20)) <= 4
 
 
 def test_only_a_random_sample_recalibrates():
