@@ -91,3 +91,18 @@ def test_a_stated_matrix_is_read_by_its_shape():
     for matrix, expected in (flips, [0.3, 0.6]), (votes, [0.21, 0.24]):
         model = fit_noise_model(torch.ones(1, 2), noise_matrix=matrix)
         assert model.log_likelihood(torch.ones(1, 2)).exp()[0].tolist() == pytest.approx(expected)
+
+
+def test_true_labels_show_the_noise_only_if_they_are_a_random_sample():
+    confusion = torch.tensor([[0.9, 0.1, 0], [0.2, 0.6, 0.2], [0, 0.1, 0.9]])
+    cast = torch.multinomial(confusion[Y], 3, True, generator=generator(2))
+    votes = torch.eye(3)[cast].sum(1)
+    hard, drawn = votes.amax(1).argsort().argsort() < 400, torch.arange(4000) < 400
+
+    def table(revealed, sampled):
+        return fit_noise_model(votes, None, Y.where(revealed, -1), sampled=sampled).table.float()
+
+    unaided = fit_noise_model(votes).table.float()
+    assert (table(hard, None) - confusion).abs().max() > 0.25
+    assert (table(hard, torch.zeros_like(hard)) - unaided).abs().max() < 0.02
+    assert (table(hard | drawn, drawn) - confusion).abs().max() < 0.06
