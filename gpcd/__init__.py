@@ -1,5 +1,6 @@
 """Learning on graphs when labels or neighbours cannot be trusted."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,14 +10,14 @@ if not Path(__file__).with_name("cgi").is_dir():
 
 if TYPE_CHECKING:
     from gpcd.classifier import PartialLabelClassifier
+    from gpcd.noise_model.annotator_tables import resolve_votes
 
-__all__ = ["PartialLabelClassifier"]
+__all__ = ["PartialLabelClassifier", "resolve_votes"]
+_HOMES = {"PartialLabelClassifier": "classifier", "resolve_votes": "noise_model.annotator_tables"}
 
 
 def __getattr__(name: str) -> object:
-    """Import the classifier on first use, so that `gpcd.losses` loads torch alone."""
-    if name == "PartialLabelClassifier":
-        from gpcd.classifier import PartialLabelClassifier
-
-        return PartialLabelClassifier
+    """Import these names on first use, so that `gpcd.losses` loads torch alone."""
+    if name in _HOMES:
+        return getattr(import_module(f"gpcd.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

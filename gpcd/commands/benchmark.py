@@ -18,7 +18,7 @@ from gpcd.settings.groups import Config
 class BenchmarkConfig:
     """The keys that benchmark.yaml adds to train.yaml."""
 
-    suite: Literal["epochs", "causes", "scaling", "cgi"]
+    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators"]
     graphs: Count | None
     repeats: Count
     threads: Count | None
@@ -40,6 +40,10 @@ def benchmark(composed: DictConfig) -> None:
         from gpcd.timing import cgi
 
         figures: Mapping[str, float] = cgi.figures(device, settings.repeats)
+    elif settings.suite == "annotators":
+        from gpcd.timing import annotators
+
+        figures = annotators.figures()
     else:
         figures = _graph_figures(config, settings)
     for name, value in figures.items():

@@ -28,7 +28,7 @@ def rivals(votes: Votes, probabilities: Tensor, stream: torch.Generator) -> dict
         import cleanlab.multiannotator  # noqa: F401
         import crowdkit.aggregation  # noqa: F401
     except ImportError as error:
-        raise UserError(f"Comparing needs {error.name}: pip install 'gpcd[dev]'.") from None
+        raise UserError(f"Comparing needs {error.name}: pip install 'gpcd[compare]'.") from None
     # Shuffled, so that ties and the columns of unsigned votes favour no class.
     order = torch.randperm(len(votes.item), generator=stream)
     votes = replace(
