@@ -28,16 +28,16 @@ def supervised_contrast(
 
     Args:
         pool: `[A, width]`. Its first B rows are the anchors.
-        positives: `[B, A]`, bool.
+        positives: `[B, A]`; a mask, or weights for the mean over j.
         present: Which rows of the pool count; bool, and broadcast to `[B, A]`.
     """
     usable = ~torch.eye(*positives.shape, dtype=torch.bool, device=pool.device)
     if present is not None:
         usable = usable & present
     logits = similarities(pool[: len(positives)], pool) / temperature
-    log_shares, positives = logits.where(usable, LOG_FLOOR).log_softmax(1), positives & usable
+    log_shares, positives = logits.where(usable, LOG_FLOOR).log_softmax(1), positives * usable
     counts = positives.sum(1)
-    losses = -log_shares.where(positives, 0).sum(1) / counts.clamp_min(1)
+    losses = -(log_shares * positives).sum(1) / counts.where(counts > 0, 1)
     return losses.sum() / (counts > 0).sum().clamp_min(1)
 
 

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs import GraphBatch
-from gpcd.losses import candidate_cross_entropy
-from gpcd.losses.contrastive import supervised_contrast, unit
+from gpcd.losses import candidate_cross_entropy, candidate_weights
+from gpcd.losses.contrastive import similarities, supervised_contrast, unit
 from gpcd.methods.base import Method, Task
-from gpcd.methods.parts.prototypes import best_candidate, same_class
 from gpcd.methods.parts.rationale import Selector, Split
 from gpcd.nn.network import mlp
 from gpcd.settings import Count, NonNegative, OpenShare, Positive
@@ -19,8 +18,10 @@ class CIGA(Method):
     """Selects a subgraph, and pulls together the subgraphs of one class. In v2 the remainder must
     predict the label too, wherever it does so worse than the subgraph.
 
-    A graph's class, for the contrast, is its likeliest candidate. Every cross-entropy is
-    averaged over the candidates. The subgraph predicts.
+    Every loss is averaged over the candidates: in the contrast, a pair counts by the chance that
+    a candidate of each is the same class. The model's own likeliest candidates would not do. The
+    heavy contrast then merges whatever the young classifier confuses, and it never recovers.
+    The subgraph predicts.
 
     Args:
         ratio: r, the subgraph's share of the edges.
@@ -66,8 +67,8 @@ class CIGA(Method):
         logits = self.network(split.rationale(self._input(split)))
         losses = candidate_cross_entropy(logits, candidates, "none")
         subgraphs = unit(batch.pool(split.h * split.nodes_of(split.chosen)[:, None], "sum"))
-        classes = best_candidate(logits, candidates)
-        contrast = supervised_contrast(subgraphs, same_class(classes, classes), self.temperature)
+        shares = candidate_weights(candidates)
+        contrast = supervised_contrast(subgraphs, similarities(shares, shares), self.temperature)
         terms = {"ce": losses.mean(), "contrast": self.contrast_weight * contrast}
         if self.hinge_weight:
             with torch.set_grad_enabled(torch.is_grad_enabled() and not self.detach_remainder):
