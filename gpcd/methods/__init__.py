@@ -8,11 +8,13 @@ from gpcd.methods.deer import DEER
 from gpcd.methods.dir import DIR
 from gpcd.methods.disc import DisC
 from gpcd.methods.gpcd import GPCD
+from gpcd.methods.gpcd_fitted import GPCDFitted
 from gpcd.methods.gpcd_plus import GPCDPlus
 from gpcd.methods.html import HTML
 from gpcd.methods.lws import LWS
 from gpcd.methods.ml_pll import MLPLL
 from gpcd.methods.pico import PiCO
+from gpcd.methods.prism import PRISM
 from gpcd.methods.proden import PRODEN
 from gpcd.methods.vote import MajorityVote
 
@@ -25,9 +27,11 @@ __all__ = [
     "HTML",
     "LWS",
     "MLPLL",
+    "PRISM",
     "PRODEN",
     "Averaging",
     "DisC",
+    "GPCDFitted",
     "GPCDPlus",
     "Knowledge",
     "MajorityVote",

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +17,11 @@ from gpcd.losses import (
     node_level_loss,
 )
 from gpcd.methods.base import Method, Task
+from gpcd.methods.parts.teacher import describe_teacher
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 
 PRETRAINING, EXTRACTION, AUXILIARY = "pre-training", "cause extraction", "auxiliary"
+TEACHER = "teacher"
 _HIGHEST_THRESHOLD = 0.95  # δ stays below 1, so no cluster could pass Δ = 1
 
 
@@ -45,6 +47,7 @@ class GPCD(Method):
     """
 
     merges_nodes = True
+    remedy: ClassVar[str] = "method=gpcd_fitted is a reading whose teacher is informative."
     centres: Tensor
     cause_sizes: Tensor
 
@@ -91,7 +94,11 @@ class GPCD(Method):
         if since_last:
             return None
         grown = min(self.threshold + done * self.threshold_step, _HIGHEST_THRESHOLD)
-        return {EXTRACTION: self.extract(loader, max(grown, self.threshold))}
+        return self.renew_teacher(loader, max(grown, self.threshold))
+
+    def renew_teacher(self, loader: Loader, threshold: float) -> dict[str, Any]:
+        """What happens every `extract_every` epochs. Returns the events for the history."""
+        return {EXTRACTION: self.extract(loader, threshold)}
 
     @torch.no_grad()
     def extract(self, loader: Loader, threshold: float) -> dict[str, Any]:
@@ -149,10 +156,33 @@ class GPCD(Method):
         return terms
 
     def finish(self, loader: Loader) -> dict[str, Any] | None:
-        """A model selected before any cause was found gets its causes now, to explain with."""
-        if self.auxiliary and len(self.centres) == 0:
-            return {EXTRACTION: self.extract(loader, self.threshold)}
-        return None
+        """Report on the selected model's teacher, and warn if it says nothing.
+
+        A model selected before any cause was found gets its causes now, to explain with.
+        """
+        if not self.auxiliary:
+            return None
+        report = {} if len(self.centres) else {EXTRACTION: self.extract(loader, self.threshold)}
+        teacher = describe_teacher(self.teacher_logits(loader), loader.candidates)
+        if teacher["near_uniform"]:
+            warnings.warn(
+                f"The teacher of L_g is near uniform: its top class has {teacher['confidence']:.3f}"
+                f" on average, against {1 / self.task.num_classes:.3f}. So L_g only smooths the "
+                f"labels. {self.remedy}",
+                stacklevel=2,
+            )
+        return report | {TEACHER: teacher}
+
+    @torch.no_grad()
+    def teacher_logits(self, loader: Loader) -> Tensor:
+        """The prediction `[n, D]` that L_g teaches, for the training graphs."""
+        return self.cause_shares(loader) @ self.vectors
+
+    @torch.no_grad()
+    def cause_shares(self, loader: Loader) -> Tensor:
+        """The share of each graph's nodes that match each cause, `[n, C]`."""
+        causes = torch.arange(len(self.centres), device=self.centres.device)
+        return torch.cat([b.pool(self.node_causes(b)[:, None] == causes) for b in loader])
 
     def node_scores(self, batch: GraphBatch) -> Tensor:
         """δ(ψ(G)): each node's evidence for each class, `[N, D]` in [-1, 1]."""
