@@ -19,8 +19,9 @@ class CIGA(Method):
     predict the label too, wherever it does so worse than the subgraph.
 
     Every loss is averaged over the candidates: in the contrast, a pair counts by the chance that
-    a candidate of each is the same class. The model's own likeliest candidates would not do. The
-    heavy contrast then merges whatever the young classifier confuses, and it never recovers.
+    a candidate of each is the same class. With the model's own guesses, the heavy contrast would
+    merge whatever the young classifier confuses. The contrast reads centred embeddings, as the
+    source's last batch norm gives: non-negative ones could move apart only by losing units.
     The subgraph predicts.
 
     Args:
@@ -66,7 +67,8 @@ class CIGA(Method):
         split, candidates = self.selector(batch), batch.candidates
         logits = self.network(split.rationale(self._input(split)))
         losses = candidate_cross_entropy(logits, candidates, "none")
-        subgraphs = unit(batch.pool(split.h * split.nodes_of(split.chosen)[:, None], "sum"))
+        centred = split.h - split.h.mean(0)
+        subgraphs = unit(batch.pool(centred * split.nodes_of(split.chosen)[:, None], "sum"))
         shares = candidate_weights(candidates)
         contrast = supervised_contrast(subgraphs, similarities(shares, shares), self.temperature)
         terms = {"ce": losses.mean(), "contrast": self.contrast_weight * contrast}

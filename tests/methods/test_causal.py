@@ -69,15 +69,16 @@ def test_ciga_versions_differ_in_what_the_hinge_trains():
     assert moved_by(released.loss(batch)["hinge"], released) == {"remainder_head"}
 
 
-def test_ciga_contrasts_subgraphs_of_one_likeliest_candidate():
+def test_ciga_contrasts_centred_subgraphs_by_their_chance_of_one_class():
     method, _, batch = built(CIGA, classifier_input="features")
-    split, classes = method.selector(batch), (method(batch).exp() * (CANDIDATES > 0)).argmax(1)
-    subgraphs = split.rationale(split.h)
+    split, shares = method.selector(batch), CANDIDATES / CANDIDATES.sum(1, keepdim=True)
+    subgraphs = split.rationale(split.h - split.h.mean(0))
     z, losses = F.normalize(subgraphs.pool(subgraphs.x, "sum")), []
     for i in range(12):
         others = torch.arange(12) != i
-        losses.append(-(z[others] @ z[i]).log_softmax(0)[classes[others] == classes[i]].mean())
-    torch.testing.assert_close(method.loss(batch)["contrast"], 8 * torch.stack(losses).nanmean())
+        chance = shares[others] @ shares[i]
+        losses.append(-(z[others] @ z[i]).log_softmax(0) @ chance / chance.sum())
+    torch.testing.assert_close(method.loss(batch)["contrast"], 8 * torch.stack(losses).mean())
 
 
 def test_discs_masks_sum_to_one():
