@@ -12,6 +12,7 @@ from gpcd.losses.base import log_probabilities
 from gpcd.losses.contrastive import similarities, supervised_contrast, unit, view_contrast
 from gpcd.methods.base import Method, Task
 from gpcd.methods.parts.prototypes import best_candidate, same_class
+from gpcd.methods.parts.ranking import enough_hops
 from gpcd.methods.parts.schedule import opening_epochs
 from gpcd.methods.parts.views import mixed_view
 from gpcd.nn.network import mlp
@@ -36,6 +37,7 @@ class DEER(Method):
     """
 
     targets: Tensor
+    _hops: int | None = None  # how far a view's subgraph is grown, on a GPU
 
     def __init__(
         self,
@@ -59,10 +61,12 @@ class DEER(Method):
 
     def start_epoch(self, epoch: int, loader: Loader) -> None:
         self.phase = WARM_UP if epoch < self.min_epochs else DISAMBIGUATION
+        if self._hops is None and loader.store.device.type != "cpu":
+            self._hops = max(map(enough_hops, loader))
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
         """This also moves the targets."""
-        features, view = self.embed(batch), self.embed(mixed_view(batch, self.drop))
+        features, view = self.embed(batch), self._view(batch)
         p = log_probabilities(self.network.head(features)).exp()
         pool = unit(self.projection(torch.cat([features, view])))
         targets, inside = self.targets[batch.sample_id], batch.candidates > 0
@@ -77,9 +81,12 @@ class DEER(Method):
         errors = (p - targets).square() * inside.any(1, keepdim=True)
         return {"mse": errors.mean(), "contrast": self.contrast_weight * contrast}
 
+    def _view(self, batch: GraphBatch) -> Tensor:
+        return mixed_view(batch, self.drop, self._hops).embed(self.network)
+
     @torch.no_grad()
     def _distances(self, batch: GraphBatch, first: Tensor) -> Tensor:
-        others = [self.embed(mixed_view(batch, self.drop)) for _ in range(self.views - 1)]
+        others = [self._view(batch) for _ in range(self.views - 1)]
         return discrepancies(unit(torch.stack([first, *others], 1)))
 
 

@@ -9,13 +9,8 @@ from torch import Tensor, nn
 
 from gpcd.causes import Nodes, extract_causes, match_causes
 from gpcd.graphs import GraphBatch, Loader
-from gpcd.losses import (
-    candidate_cross_entropy,
-    cause_vote_loss,
-    cause_votes,
-    guidance_loss,
-    node_level_loss,
-)
+from gpcd.losses.contrastive import similarities
+from gpcd.losses.joint import count_causes, joint_losses, pooled_scores
 from gpcd.methods.base import Method, Task
 from gpcd.methods.parts.teacher import describe_teacher
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
@@ -136,24 +131,22 @@ class GPCD(Method):
             yield Nodes(nodes, self.delta(nodes), batch.multiplicity)
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
-        nodes = self.network.nodes(batch)
-        logits, scores = self.network.head(self.network.readout(nodes, batch)), self.delta(nodes)
-        graph, candidates, copies = batch.batch, batch.candidates, batch.multiplicity
-        node_loss = node_level_loss(scores, graph, candidates, multiplicity=copies)
-        terms = {
-            "ce": candidate_cross_entropy(logits, candidates),
-            "node": self.node_weight * node_loss,
-        }
+        nodes, teacher = self.network.nodes(batch), None
         if self.phase == AUXILIARY and len(self.centres):
-            cause = match_causes(nodes, self.centres, self.similarity)
-            votes = cause_votes(self.vectors, cause)
-            terms["vote"] = self.vote_weight * cause_vote_loss(
-                votes, graph, candidates, self.power, multiplicity=copies
-            )
-            terms["guidance"] = self.guidance_weight * guidance_loss(
-                scores, votes, graph, batch.num_graphs, matched=cause >= 0, multiplicity=copies
-            )
-        return terms
+            shares = self._cause_shares(nodes, batch)
+            teacher = similarities(shares, self.vectors.T), shares.any(1, keepdim=True)
+        weights = self.node_weight, self.vote_weight, self.guidance_weight
+        terms = joint_losses(
+            *self.heads(nodes, batch), batch.candidates, weights, self.power, teacher
+        )
+        return dict(zip(("ce", "node", "vote", "guidance"), terms, strict=False))
+
+    def heads(self, nodes: Tensor, batch: GraphBatch) -> tuple[Tensor, Tensor]:
+        """The graph head's logits and the pooled δ, `[B, D]` each, from the embeddings ψ(G)."""
+        return (
+            self.network.head(self.network.readout(nodes, batch)),
+            pooled_scores(self.delta(nodes), batch.batch, batch.num_graphs, batch.multiplicity),
+        )
 
     def finish(self, loader: Loader) -> dict[str, Any] | None:
         """Report on the selected model's teacher, and warn if it says nothing.
@@ -181,8 +174,12 @@ class GPCD(Method):
     @torch.no_grad()
     def cause_shares(self, loader: Loader) -> Tensor:
         """The share of each graph's nodes that match each cause, `[n, C]`."""
-        causes = torch.arange(len(self.centres), device=self.centres.device)
-        return torch.cat([b.pool(self.node_causes(b)[:, None] == causes) for b in loader])
+        return torch.cat([self._cause_shares(self.network.nodes(b), b) for b in loader])
+
+    def _cause_shares(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
+        cause, causes = match_causes(nodes, self.centres, self.similarity), len(self.centres)
+        counts = count_causes(cause, causes, batch.batch, batch.num_graphs, batch.multiplicity)
+        return counts / batch.sizes.clamp_min(1)[:, None]
 
     def node_scores(self, batch: GraphBatch) -> Tensor:
         """δ(ψ(G)): each node's evidence for each class, `[N, D]` in [-1, 1]."""

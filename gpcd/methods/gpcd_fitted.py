@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs import GraphBatch, Loader
-from gpcd.losses import candidate_cross_entropy, pool_scores, proden_weights
+from gpcd.losses import proden_weights
+from gpcd.losses.joint import joint_losses
 from gpcd.methods.base import Task
 from gpcd.methods.gpcd import AUXILIARY, GPCD, TEACHER
 from gpcd.methods.parts.teacher import describe_teacher, fit_votes
@@ -97,19 +98,10 @@ class GPCDFitted(GPCD):
         return self.taught if self.teacher == "causes" else self.logits(loader)
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
-        nodes, candidates = self.network.nodes(batch), batch.candidates
-        logits = self.network.head(self.network.readout(nodes, batch))
-        pooled = pool_scores(
-            self.delta(nodes), batch.batch, batch.num_graphs, multiplicity=batch.multiplicity
-        )
-        terms = {
-            "ce": candidate_cross_entropy(logits, candidates),
-            "node": self.node_weight * candidate_cross_entropy(pooled, candidates),
-        }
-        if self.phase == AUXILIARY:
-            taught = logits if self.teacher == "fresh" else self.taught[batch.sample_id]
-            target = proden_weights(taught, candidates)
-            terms["guidance"] = self.guidance_weight * (
-                candidate_cross_entropy(logits, target) + candidate_cross_entropy(pooled, target)
-            )
-        return terms
+        heads, candidates = self.heads(self.network.nodes(batch), batch), batch.candidates
+        ce, node = joint_losses(*heads, candidates, [self.node_weight])
+        if self.phase != AUXILIARY:
+            return {"ce": ce, "node": node}
+        taught = heads[0] if self.teacher == "fresh" else self.taught[batch.sample_id]
+        guidance = torch.add(*joint_losses(*heads, proden_weights(taught, candidates), [1]))
+        return {"ce": ce, "node": node, "guidance": self.guidance_weight * guidance}

@@ -1,7 +1,11 @@
 import pytest
 import torch
+from method_cases import CANDIDATES, built, train
 
-from builders import easy_run
+from builders import easy_graphs, easy_run, loader_of
+from gpcd import losses
+from gpcd.methods import GPCD, GPCDFitted
+from gpcd.methods.parts.teacher import describe_teacher, fit_votes, power_loss
 from gpcd.model.stored import Model
 
 SHORT = ("trainer.epochs=7", "method.pretrain_epochs=2", "method.extract_every=2")
@@ -48,3 +52,71 @@ def test_a_model_selected_in_pre_training_still_has_causes(tmp_path):
     record = easy_run(tmp_path, "trainer.epochs=3").execute()
     causes = record["report"]["cause extraction"]["causes"]
     assert len(Model.load(tmp_path, "cpu").method.centres) == causes > 0
+
+
+def test_a_run_records_its_teacher_and_warns_if_it_is_near_uniform(tmp_path):
+    with pytest.warns(UserWarning, match="teacher of L_g is near uniform.*against 0.333"):
+        dull = easy_run(tmp_path, *SHORT, "method.similarity=1").execute()
+    assert dull["report"]["teacher"]["near_uniform"]
+    assert dull["report"]["teacher"]["confidence"] == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_a_teacher_is_described_by_its_top_class():
+    p, candidates = torch.tensor([[0.6, 0.3, 0.1], [0.1, 0.1, 0.8]]), torch.tensor([[1, 1, 0]] * 2)
+    expected = {"confidence": pytest.approx(0.7), "among_candidates": 0.5, "near_uniform": False}
+    assert describe_teacher(p.log(), candidates) == expected
+
+
+@pytest.mark.parametrize("merge_depth", [None, 2])
+def test_a_step_has_the_values_and_gradients_of_the_four_plain_losses(merge_depth):
+    weights = {"node_weight": 0.7, "vote_weight": 1.3, "guidance_weight": 0.4}
+    method, _, _ = built(GPCD, pretrain_epochs=0, threshold=0.01, similarity=0.97, **weights)
+    graphs, candidates = easy_graphs(12), CANDIDATES * (torch.arange(12) > 0)[:, None]
+    for graph in graphs:
+        graph.x = graph.x[:1].expand_as(graph.x)  # so that the two halves of a path merge
+    method.start_epoch(0, loader_of(graphs[:2], candidates[:2]))
+    batch = next(iter(loader_of(graphs, candidates, merge_depth=merge_depth)))
+    assert (batch.multiplicity is None) == (merge_depth is None)
+
+    scores, cause = method.node_scores(batch), method.node_causes(batch)
+    assert 0 < len(batch.batch[cause >= 0].unique()) < 12
+    votes, copies = losses.cause_votes(method.vectors, cause), {"multiplicity": batch.multiplicity}
+    plain = {
+        "ce": losses.candidate_cross_entropy(method(batch), candidates),
+        "node": 0.7 * losses.node_level_loss(scores, batch.batch, candidates, **copies),
+        "vote": 1.3 * losses.cause_vote_loss(votes, batch.batch, candidates, 3, **copies),
+        "guidance": 0.4 * losses.guidance_loss(scores, votes, batch.batch, **copies),
+    }
+    joint, parameters = method.loss(batch), list(method.parameters())
+    torch.testing.assert_close(joint, plain)
+    gradients = [torch.autograd.grad(sum(t.values()), parameters) for t in (joint, plain)]
+    torch.testing.assert_close(*gradients)
+
+
+def test_the_power_loss_is_the_logarithm_of_l_v():
+    logits, candidates = torch.randn(3, 3), torch.tensor([[1.0, 1, 0], [0, 2, 1], [0, 0, 0]])
+    each = losses.cause_vote_loss(logits, torch.arange(3), candidates, 2.5, "none")
+    torch.testing.assert_close(power_loss(logits, candidates, 2.5), -(-each[:2]).log().sum() / 7.5)
+
+
+def test_fitted_votes_find_the_class_that_a_causes_sets_share_from_a_wrong_start():
+    shares = torch.eye(3).repeat_interleave(2, 0)
+    candidates = shares + torch.eye(3)[[1, 2, 0, 2, 0, 1]]
+    votes = fit_votes(shares, candidates, 3 * torch.eye(3).roll(1, 0), power=3, steps=100)
+    assert (votes.softmax(1).diagonal() > 0.99).all()
+
+
+@pytest.mark.parametrize("teacher", ["causes", "stale", "fresh"])
+def test_the_controls_differ_in_the_teacher_alone(teacher):
+    method, loader, batch = built(GPCDFitted, teacher=teacher, pretrain_epochs=1, threshold=0.01)
+    plain, _, _ = built(GPCD)
+    torch.testing.assert_close(method.loss(batch), plain.loss(batch), rtol=0, atol=0)
+    events = method.start_epoch(1, loader)
+    assert ("cause extraction" in events) == (teacher == "causes")
+    votes = losses.cause_votes(method.vectors, method.node_causes(batch))
+    taught = {"causes": losses.pool_votes(votes, batch.batch), "stale": method(batch).detach()}
+    train(method, loader, [2])
+    target = (taught | {"fresh": method(batch)})[teacher].softmax(1) * (CANDIDATES > 0)
+    by_graph = losses.candidate_cross_entropy(method(batch), target)
+    by_nodes = losses.node_level_loss(method.node_scores(batch), batch.batch, target)
+    torch.testing.assert_close(method.loss(batch)["guidance"], 2 * (by_graph + by_nodes))

@@ -13,10 +13,10 @@ from gpcd.graphs import GraphBatch
 from gpcd.losses.contrastive import unit
 from gpcd.methods.parts import edge_scores, views
 from gpcd.methods.parts.prototypes import Prototypes, best_candidate
-from gpcd.methods.parts.ranking import highest_per_graph, nearby_nodes, share_of
+from gpcd.methods.parts.ranking import enough_hops, highest_per_graph, nearby_nodes, share_of
 from gpcd.methods.parts.rationale import Selector
 from gpcd.methods.parts.schedule import opening_epochs
-from gpcd.nn import ARMAEncoder
+from gpcd.nn import ARMAEncoder, Network
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +93,7 @@ def test_features_are_dropped_at_the_stated_rate():
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_view_has_the_gradient_of_the_same_graph_built_afresh(directed):
-    view = views.mixed_view(batch_of(nx.gnp_random_graph(20, 0.3, 0, directed)), 0.2)
+    view = views.mixed_view(batch_of(nx.gnp_random_graph(20, 0.3, 0, directed)), 0.2).cut()
     afresh = GraphBatch.from_tensors(view.x, view.edge_index)
     h, weights = torch.randn(len(view.x), 3, requires_grad=True), torch.randn(len(view.x), 3)
     gradients = [torch.autograd.grad(b.adjacency.propagate(h), h, weights) for b in (view, afresh)]
@@ -102,7 +102,7 @@ def test_a_view_has_the_gradient_of_the_same_graph_built_afresh(directed):
 
 def test_a_mixed_view_applies_one_operation_to_each_graph():
     batch = batch_of(*[nx.cycle_graph(40)] * 32)
-    view, seen = views.mixed_view(batch, 0.25), set()
+    view, seen = views.mixed_view(batch, 0.25).cut(), set()
     edges = view.batch[view.edge_index[1]].bincount() // 2
     noisy = view.pool(view.x != view.x.round(), "sum")[:, 0]
     for shape in zip(view.sizes.tolist(), edges.tolist(), noisy.tolist(), strict=True):
@@ -118,6 +118,29 @@ def test_a_mixed_view_applies_one_operation_to_each_graph():
             case _:
                 pytest.fail(f"no single operation gives {shape}")
     assert len(seen) == 4
+
+
+@given(graph_lists, st.booleans(), st.booleans())
+def test_a_view_of_fixed_shape_embeds_as_the_cut_one_does(graphs, directed, weighted):
+    batch = batch_of(*graphs, nx.gnp_random_graph(9, 0.4, 0, directed))
+    batch = batch.with_features(torch.randn(len(batch.x), 3))
+    if weighted:
+        weight = 1 + batch.x[batch.edge_index, 0].sum(0).abs()
+        batch = GraphBatch.from_tensors(batch.x, batch.edge_index, batch.batch, weight)
+    network = Network(ARMAEncoder(3, (4, 4)), 2, ["mean", "sum", "max"])
+    view, parameters = views.mixed_view(batch, 0.3), list(network.encoder.parameters())
+    both = view.embed(network), network.embed(view.cut())
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(z.sum(), parameters) for z in both))
+
+
+@given(graph_lists, st.integers(0, 99))
+def test_enough_hops_find_the_nodes_that_an_open_search_does(graphs, seed):
+    batch, found = batch_of(*graphs, nx.path_graph(20)), []
+    for hops in (None, enough_hops(batch)):
+        torch.manual_seed(seed)
+        found.append(nearby_nodes(batch, share_of(batch.sizes, 0.9), hops))
+    assert found[0].equal(found[1])
 
 
 def test_the_chunked_scorer_is_the_plain_mlp(monkeypatch):

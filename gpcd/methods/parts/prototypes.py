@@ -30,8 +30,8 @@ class Prototypes(nn.Module):
                 takes the decay `m^s`.
         """
         members = members.float()
-        counts = members.sum(0)
-        later = counts - members.cumsum(0)
+        counts, after = members.sum(0), members.new_ones(len(rows), len(rows)).triu_(1)
+        later = similarities(after, members.T)  # a float cumsum does not repeat on CUDA
         shares = (1 - self.momentum**members) * self.momentum**later
         kept = self.momentum ** counts[:, None] * self.centres
         self.centres = unit(kept + similarities(shares.T, rows.T))  # backward may need the old one

@@ -1,6 +1,8 @@
 """Choosing some nodes or edges in every graph of a batch at once."""
 
+import numpy as np
 import torch
+from scipy.sparse import coo_array, csgraph
 from torch import Tensor
 
 from gpcd.graphs import GraphBatch
@@ -28,20 +30,32 @@ def random_nodes(batch: GraphBatch, counts: Tensor) -> Tensor:
     return highest_per_graph(torch.rand(len(batch.x), device=batch.x.device), batch.ptr, counts)
 
 
-def nearby_nodes(batch: GraphBatch, counts: Tensor) -> Tensor:
+def nearby_nodes(batch: GraphBatch, counts: Tensor, hops: int | None = None) -> Tensor:
     """Marks the `counts[g]` nodes of graph g that are fewest hops from a random one; `[N]`.
 
     They are connected, unless that node's component is too small: then random others fill up.
     Hops follow the edges' direction.
+
+    Args:
+        hops: Search this far, and never wait for a CUDA device to learn whether that is enough.
     """
-    reached = random_nodes(batch, counts.clamp_max(1))
-    closeness = reached + torch.rand(len(reached), device=reached.device) / 2
+    reached = random_nodes(batch, counts.clamp_max(1)).float()[:, None]
+    closeness = reached + torch.rand_like(reached) / 2
     rows = batch.adjacency.matrix
     rows = rows._replace(value=torch.ones_like(rows.value, dtype=torch.float32))
-    while True:
-        wanting = batch.pool(reached[:, None], "sum")[:, 0] < counts
-        new = (rows.times(reached[:, None].float())[:, 0] > 0) & ~reached & wanting[batch.batch]
-        if not new.any():
-            return highest_per_graph(closeness, batch.ptr, counts)
-        reached = reached | new
+    for _ in range(len(reached) if hops is None else hops):
+        before, reached = reached, rows.times(reached).add_(reached).sign_()
+        if hops is None:
+            wanting = batch.pool(before, "sum")[:, 0] < counts
+            if not ((reached > before)[:, 0] & wanting[batch.batch]).any():
+                break
         closeness += reached
+    return highest_per_graph(closeness[:, 0], batch.ptr, counts)
+
+
+def enough_hops(batch: GraphBatch) -> int:
+    """Twice the reach of one node in each component: no undirected graph has a longer distance."""
+    source, target = batch.edge_index.cpu().numpy()
+    edges = coo_array((np.ones(len(source)), (source, target)), shape=[len(batch.x)] * 2)
+    roots = np.unique(csgraph.connected_components(edges, directed=False)[1], return_index=True)[1]
+    return 2 * int(csgraph.dijkstra(edges, False, roots, unweighted=True, min_only=True).max())
