@@ -4,3 +4,6 @@ defaults:
 
 name: ciga_v1
 hinge_weight: 0.0
+
+search:
+  hinge_weight: null

@@ -15,3 +15,9 @@ max_clusters: 201
 sample_size: 4096
 node_weight: 1.0
 guidance_weight: 2.0
+
+search:
+  power: {low: 2.0, high: 7.0}
+  pretrain_epochs: {low: 2, high: 10}
+  node_weight: {low: 0.25, high: 4.0, log: true}
+  guidance_weight: {low: 0.5, high: 16.0, log: true}

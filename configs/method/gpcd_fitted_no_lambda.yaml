@@ -5,3 +5,6 @@ defaults:
 
 name: gpcd_fitted_no_lambda
 power: 1.0
+
+search:
+  power: null

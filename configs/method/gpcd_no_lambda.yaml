@@ -4,3 +4,6 @@ defaults:
 
 name: gpcd_no_lambda
 power: 1.0
+
+search:
+  power: null

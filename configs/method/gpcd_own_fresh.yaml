@@ -5,3 +5,6 @@ defaults:
 
 name: gpcd_own_fresh
 teacher: fresh
+
+search:
+  power: null

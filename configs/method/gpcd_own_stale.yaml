@@ -5,3 +5,6 @@ defaults:
 
 name: gpcd_own_stale
 teacher: stale
+
+search:
+  power: null

@@ -17,3 +17,8 @@ cause_weight: 0.0
 drop: 0.5
 spare_causes: true
 extract_every: 4
+
+search:
+  node_weight: {low: 0.25, high: 4.0, log: true}
+  node_scale: {low: 2.0, high: 8.0, log: true}
+  node_share: {low: 0.0, high: 1.0}

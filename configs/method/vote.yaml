@@ -2,3 +2,6 @@
 name: vote
 _target_: gpcd.methods.MajorityVote
 ties: share # or random
+
+search:
+  ties: [share, random]

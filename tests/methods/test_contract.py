@@ -15,13 +15,14 @@ from method_contract import (
     check_awkward_training,
     glyph_accuracy,
     method_on,
+    settings_of,
 )
 from torch_geometric.data import Data
 
-from builders import CPU, config_of, easy_graphs, easy_run, load_easy
+from builders import CPU, easy_graphs, easy_run, load_easy
 from gpcd.experiments.graph.run import plan_run
 from gpcd.graphs import GraphStore, Loader, PackedGraphs
-from gpcd.model.design import store_for
+from gpcd.model.design import Design, store_for
 from gpcd.model.stored import Model
 from gpcd.settings.checks import defaults_of
 from gpcd.settings.groups import target_of
@@ -110,12 +111,25 @@ def test_another_seed_gives_another_run(finished, tmp_path):
 
 @every_method
 def test_the_file_lists_the_constructors_defaults(name):
-    method = config_of(f"method={name}")["method"]
+    method = {k: v for k, v in settings_of(name).items() if k not in ("note", "search")}
     defaults = json.loads(json.dumps(defaults_of(target_of(method))))
     assert method.keys() == {"name", "_target_", *defaults}
     assert method["name"] == name
     if name in DISTINCT:
         assert {key: method[key] for key in defaults} == defaults
+
+
+@every_method
+def test_the_search_space_is_valid_and_holds_the_defaults(name):
+    method = settings_of(name)
+    for key, space in method.get("search", {}).items():
+        if isinstance(space, dict):
+            assert space["low"] <= method[key] <= space["high"], key
+            space = [space["low"], space["high"]]
+        else:
+            assert space is None or method[key] in space, key
+        for value in space or ():
+            Design.checked(method | {key: value}, ENCODERS["arma"], ["mean"])
 
 
 @pytest.mark.parametrize("name", DISTINCT)
