@@ -69,6 +69,7 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
 
 # What must hold after each page's Python examples. Two tutorials have tests of their own.
 OUTCOMES = {
+    "annotators.md": "[*posteriors.idxmax(axis=1)] == truth and annotators.flag[2] == 'spam'",
     "baselines.md": "cc_loss(logits, candidates) > 0",
     "cgi.md": "again.predict(data).labels.equal(result.labels) and len(labels) == 1797",
     "data.md": "len(data) == 120",
