@@ -8,6 +8,12 @@ out: ??? # the CSV file to write
 device: auto
 parser: null # for sentences: where the run's spaCy model is now, if it has moved
 embedder: null # likewise for its text encoder
+dataset: # where the input must be read otherwise than the training data was
+  invalid: null
+  decimal: null
+  ignore: null
+  missing: null
+  columns: {graph: null, node: null, source: null, target: null, weight: null, smiles: null, text: null}
 
 hydra:
   help:

@@ -11,6 +11,26 @@ repeated_edges: merge
 categorical: null
 ignore: null
 decimal: auto
+columns: # which column plays a role, where its name does not say so
+  graph: null
+  node: null
+  source: null
+  target: null
+  weight: null
+  smiles: null
+  text: null
+  label: null
+  candidates: null
+  annotator: null
+  truth: null
+  split: null
+  group: null
+edge_features: null
+missing: null
+layout: auto
+invalid: error
+salts: keep
+version: 2
 parser: en_core_web_sm
 embedder: google-bert/bert-base-uncased
 features: auto

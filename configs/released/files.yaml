@@ -11,6 +11,7 @@ repeated_edges: merge
 categorical: null
 ignore: null
 decimal: auto
+version: 1
 parser: en_core_web_sm
 embedder: google-bert/bert-base-uncased
 features: auto

@@ -1,16 +1,22 @@
 """Label new graphs with a finished run."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
 from gpcd.commands.plain import to_plain
 from gpcd.errors import UserError
-from gpcd.records.record import CONFIG, RESULT
+from gpcd.records.outputs import checked_output
 from gpcd.settings.checks import check_settings
 
-_RUN_FILES = ("resolved_labels.csv", "review_queue.csv", "predictions.csv", "model.pt", RESULT)
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from gpcd.data import GraphDataset
+
+_HEADER = ("graph", "label", "confidence")
 
 
 def predict(
@@ -20,45 +26,68 @@ def predict(
     device: str = "auto",
     parser: str | None = None,
     embedder: str | None = None,
+    dataset: dict[str, Any] | None = None,
 ) -> None:
-    """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read."""
-    from gpcd.data import read_new_graphs
+    """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read.
+
+    Args:
+        dataset: Where `input` must be read otherwise than the training data was.
+    """
+    from gpcd.data import load_files, read_new_graphs
     from gpcd.model.stored import Model
-    from gpcd.system.spreadsheet import write_labels
 
-    target = Path(out).expanduser()
-    _check_target(target)
+    target = _checked_target(out)
+    given = {key: value for key, value in (dataset or {}).items() if value is not None}
+    checked = check_settings(load_files, {"path": input, **given}, "dataset.")
     model = Model.load(run, device)
+    changes = {key: checked[key] for key in given}
+    if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
+        changes.setdefault("invalid", "skip")
     moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
-    dataset = read_new_graphs(input, model.reader | moved)
-    probabilities = model.logits(dataset.graphs).softmax(1)
-    try:
-        write_labels(target, dataset.graph_ids, model.class_names, probabilities)
-    except OSError as error:
-        raise UserError(f"Cannot write {target} ({error}). Set another `out`.") from None
-    print(f"Labelled {len(dataset)} graphs in {target}")
+    new = read_new_graphs(input, model.reader | moved, **changes)
+    probabilities = model.logits(new.graphs).softmax(1)
+    _check_finite(new, probabilities)
+    confidence, label = probabilities.max(1)
+    cells = zip(label.tolist(), confidence.tolist(), strict=True)
+    _write(target, new, _HEADER, [(model.class_names[c], round(p, 4)) for c, p in cells])
 
 
-def _check_target(target: Path) -> None:
-    """Earlier predictions may be replaced, but no other file, even if it looks like them."""
+def _checked_target(out: str) -> Path:
+    """Earlier predictions may be replaced, unless they have since become a table of labels."""
     from gpcd.data.files.inputs import TABLES
     from gpcd.data.files.tables import SUFFIXES
 
-    real = target.resolve()
-    if real.is_dir():
-        raise UserError(f"out={target} is a folder. Name a file, such as {target / 'new.csv'}.")
-    if real.name.lower() in _RUN_FILES and any(
-        real.with_name(n).exists() for n in (CONFIG, RESULT)
-    ):
-        raise UserError(f"{target} is a file of the run in {real.parent}. Set another `out`.")
-    if not real.is_file() or not real.stat().st_size:
-        return
-    data = (f for f in real.parent.iterdir() if f.suffix.lower() in (*SUFFIXES, ".conllu"))
-    if real.stem.lower() in TABLES and any(file != real for file in data):
-        raise UserError(f"{target} may be an input of the data beside it. Set another `out`.")
-    with real.open("rb") as file:
-        if file.readline(100).strip() != b"graph,label,confidence":
-            raise UserError(f"{target} exists and holds no predictions. Set another `out`.")
+    target = checked_output(out, ",".join(_HEADER) + "\n")
+    if (real := target.resolve()).is_file() and real.stem.lower() in TABLES:
+        beside = (file for file in real.parent.iterdir() if file != real)
+        if any(file.name.lower().endswith((*SUFFIXES, ".conllu", ".sdf")) for file in beside):
+            raise UserError(f"{target} may be an input of the data beside it. Name another file.")
+    return target
+
+
+def _check_finite(new: "GraphDataset", probabilities: "Tensor") -> None:
+    from gpcd.data.reading.categories import some
+
+    if faulty := (~probabilities.isfinite().all(1)).nonzero().flatten().tolist():
+        ids = new.graph_ids
+        raise UserError(
+            f"The model overflows on the graph(s) {some([ids[g] for g in faulty], 20)}: a feature "
+            "or a weight is far beyond those of the training data. Correct it, or leave them out."
+        )
+
+
+def _write(target: Path, new: "GraphDataset", header: tuple[str, ...], rows: list[Any]) -> None:
+    """A graph that could not be built keeps its row, with empty cells."""
+    from gpcd.data.reading.categories import natural_order
+    from gpcd.system.spreadsheet import write_csv
+
+    lost = new.source["lost"]
+    by_id = dict.fromkeys(lost, [""] * (len(header) - 1)) | dict(
+        zip(new.graph_ids, rows, strict=True)
+    )
+    write_csv(target, header, ([name, *by_id[name]] for name in natural_order(by_id)))
+    unlabelled = f"; {len(lost)} could not be built, and have no label" if lost else ""
+    print(f"Labelled {len(new)} graphs in {target}{unlabelled}")
 
 
 def _task(config: DictConfig) -> None:

@@ -5,6 +5,7 @@ from gpcd.data.dataset import GraphDataset
 from gpcd.data.files.labelled import load_files
 from gpcd.data.files.nodes import load_node_files
 from gpcd.data.files.unlabelled import read_new_graphs
+from gpcd.data.sources.candidates import load_candidate_sets
 from gpcd.data.sources.digits import load_digits
 from gpcd.data.sources.motif import load_motif
 from gpcd.data.sources.tu import load_tu
@@ -14,6 +15,7 @@ from gpcd.data.text.ratings import load_rated_tweets
 __all__ = [
     "GraphDataset",
     "from_networkx",
+    "load_candidate_sets",
     "load_digits",
     "load_files",
     "load_motif",

@@ -12,6 +12,9 @@ from torch import Tensor
 from gpcd.data.reading.categories import some
 from gpcd.errors import UserError
 
+# Nodes or edges: how a message names each, and its attributes.
+Items = Sequence[tuple[str, Mapping[str, Any]]]
+
 
 def from_networkx(
     graph: Any,
@@ -21,6 +24,9 @@ def from_networkx(
     features: Sequence[str] | None = None,
     categories: Mapping[str, Sequence[Hashable]] | None = None,
     weight: str | None = "weight",
+    edge_features: Sequence[str] = (),
+    edge_categories: Mapping[str, Sequence[Hashable]] | None = None,
+    graph_features: Sequence[str] = (),
 ) -> Any:
     """A PyG `Data` with `x`, `edge_index`, `node_names` and, if given, `candidates` `[1, D]`.
 
@@ -36,26 +42,45 @@ def from_networkx(
             values. Any other value gives zeros.
         weight: The edge attribute that becomes `edge_weight`, if any edge has it. It is 1 for
             the edges without.
+        edge_features: Edge attributes that are numbers or vectors. They become `edge_attr`.
+        edge_categories: Edge attributes to encode one-hot, after those.
+        graph_features: Entries of `graph.graph` that are numbers or vectors. They become `graph_x`.
     """
     from torch_geometric.data import Data
 
+    if isinstance(classes, str) or not isinstance(categories or {}, Mapping):
+        raise UserError("`classes` must be a list, and `categories` a dict of lists of values.")
     if not hasattr(graph, "is_directed") or not hasattr(graph, "nodes"):
         raise UserError(f"Expected a NetworkX graph, not a {type(graph).__name__}.")
     if len(graph) == 0:
         raise UserError("The graph has no nodes.")
     position = {node: index for index, node in enumerate(graph)}
-    edges = [
-        (position[u], position[v], about.get(weight)) for u, v, about in graph.edges(data=True)
-    ]
+    edges = list(graph.edges(data=True))
     if not graph.is_directed():
-        edges += [(v, u, value) for u, v, value in edges if u != v]
+        edges += [(v, u, about) for u, v, about in edges if u != v]
+    ends = [(position[u], position[v]) for u, v, _ in edges]
+    nodes, categories = (
+        [(f"Node {n!r}", about) for n, about in graph.nodes(data=True)],
+        categories or {},
+    )
+    for name in categories:
+        if not any(name in about for _, about in nodes):
+            raise UserError(f"No node has the attribute {name!r}, which `categories` names.")
     data = Data(
-        x=_features(graph, features, categories or {}),
-        edge_index=torch.tensor([edge[:2] for edge in edges]).long().view(-1, 2).T.contiguous(),
+        x=_features(
+            nodes, _numeric(nodes, categories) if features is None else features, categories
+        ),
+        edge_index=torch.tensor(ends).long().view(-1, 2).T.contiguous(),
         node_names=[str(node) for node in graph],
     )
-    if any(value is not None for *_, value in edges):
-        weights = _numbers([1 if value is None else value for *_, value in edges])
+    if edge_features or edge_categories:
+        named = [(f"Edge {(u, v)!r}", about) for u, v, about in edges]
+        data.edge_attr = _features(named, edge_features, edge_categories or {})
+    if graph_features:
+        data.graph_x = _features([("The graph", graph.graph)], graph_features, {})
+    given = [about.get(weight) for *_, about in edges]
+    if any(value is not None for value in given):
+        weights = _numbers([1 if value is None else value for value in given])
         if (
             weights is None
             or weights.ndim != 1
@@ -67,7 +92,7 @@ def from_networkx(
             )
         data.edge_weight = torch.from_numpy(weights)
     if candidates is not None:
-        data.candidates = _votes(candidates, classes)[None]
+        data.candidates = vote_counts(candidates, classes)[None]
     return data
 
 
@@ -79,40 +104,51 @@ def _numbers(values: Any) -> NDArray[np.float32] | None:
     return array.astype(np.float32) if array.dtype.kind in "biuf" else None
 
 
+def _numeric(nodes: Items, categories: Mapping[str, Any]) -> list[str]:
+    """The attributes that hold numbers, with a warning that names the others."""
+    others = sorted({name for _, about in nodes for name in about} - set(categories), key=str)
+    names = [name for name in others if any(are_numbers(about.get(name)) for _, about in nodes)]
+    if skipped := [name for name in others if name not in names]:
+        warnings.warn(
+            f"The node attributes {some(skipped)} are not numbers, and are left out. "
+            "List them in `categories` to use them, or choose with `features`.",
+            stacklevel=3,
+        )
+    return names
+
+
+def are_numbers(value: Any) -> bool:
+    return _numbers(value) is not None
+
+
 def _features(
-    graph: Any, names: Sequence[str] | None, categories: Mapping[str, Sequence[Hashable]]
+    items: Items, names: Sequence[str], categories: Mapping[str, Sequence[Hashable]]
 ) -> Tensor:
-    attributes = [about for _, about in graph.nodes(data=True)]
-    if names is None:
-        others = sorted({name for about in attributes for name in about} - set(categories), key=str)
-        values = {name: [about[name] for about in attributes if name in about] for name in others}
-        names = [name for name in others if any(_numbers(v) is not None for v in values[name])]
-        if skipped := [name for name in others if name not in names]:
-            warnings.warn(
-                f"The node attributes {some(skipped)} are not numbers, and are left out. "
-                "List them in `categories` to use them, or choose with `features`.",
-                stacklevel=3,
-            )
-    parts = [np.empty((len(graph), 0), np.float32)]
-    for name in names:
+    parts = [np.empty((len(items), 0), np.float32)]
+    for name in _listed(names):
         rows: list[NDArray[np.float32]] = []
-        for node, value in graph.nodes(data=name):
-            row = _numbers(value)
+        for item, about in items:
+            row = _numbers(about.get(name))
             if row is None or not np.isfinite(row).all() or (rows and row.size != rows[0].size):
                 raise UserError(
-                    f"Node {node!r} has {name}={value!r}. Every node needs "
+                    f"{item} has {name}={about.get(name)!r}. Each needs "
                     "a finite number, or as many of them as the others."
                 )
             rows.append(row.ravel())
-        parts.append(np.stack(rows))
+        parts.append(np.stack(rows) if rows else np.empty((0, 1), np.float32))
     for name, known in categories.items():
-        if not any(name in about for about in attributes):
-            raise UserError(f"No node has the attribute {name!r}, which `categories` names.")
-        parts.append(np.array([[about.get(name) == v for v in known] for about in attributes]))
-    return torch.from_numpy(np.concatenate(parts, 1, dtype=np.float32))
+        if isinstance(known, str):
+            raise UserError(f"The categories of {name!r} must be a list of its values.")
+        hot = [[about.get(name) == value for value in known] for _, about in items]
+        parts.append(np.array(hot, np.float32).reshape(len(items), len(known)))
+    return torch.from_numpy(np.concatenate(parts, 1))
 
 
-def _votes(candidates: Any, classes: Sequence[Hashable] | None) -> Tensor:
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def vote_counts(candidates: Any, classes: Sequence[Hashable] | None) -> Tensor:
     if classes is not None:
         single = isinstance(candidates, str) or not hasattr(candidates, "__iter__")
         names = [candidates] if single else list(candidates)

@@ -13,7 +13,7 @@ from gpcd.graphs import PackedGraphs
 
 @dataclass(frozen=True)
 class Edges:
-    """Distinct directed edges `[2, E]`, sorted by target and then source, and their weights.
+    """Distinct directed edges `[2, E]`, sorted by target and then source, with their details.
 
     `counts` says how many listed edges were repeats, how many lacked their reverse, and how many
     self-loops there are.
@@ -22,11 +22,12 @@ class Edges:
     index: NDArray[np.int64]
     weight: NDArray[np.float32] | None
     counts: dict[str, int]
+    attr: NDArray[np.float32] | None = None
 
     def pack(self, x: NDArray[np.float32], sizes: NDArray[Any]) -> PackedGraphs:
-        weight = None if self.weight is None else torch.from_numpy(self.weight)
+        weight, attr = (v if v is None else torch.from_numpy(v) for v in (self.weight, self.attr))
         return PackedGraphs.from_edges(
-            torch.from_numpy(x), torch.tensor(sizes), torch.from_numpy(self.index), weight
+            torch.from_numpy(x), torch.tensor(sizes), torch.from_numpy(self.index), weight, attr
         )
 
 
@@ -45,16 +46,19 @@ def distinct_edges(
     weight: NDArray[Any] | None = None,
     *,
     directed: bool = False,
+    attr: NDArray[np.float32] | None = None,
 ) -> Edges:
     """Merge repeated edges, keep self-loops and, unless `directed`, add each missing reverse.
 
-    Of the weights that one edge is given, the first counts.
+    Of the weights and the features `attr` that one edge is given, the first count.
     """
-    keys, weight = _distinct(target.astype(np.int64) * nodes + source, weight)
+    attr = attr if attr is not None and attr.shape[1] else None
+    rows = None if weight is None and attr is None else np.arange(len(source))
+    keys, rows = _distinct(target.astype(np.int64) * nodes + source, rows)
     listed = len(keys)
     if not directed:
         keys = np.concatenate([keys, keys % nodes * nodes + keys // nodes])
-        keys, weight = _distinct(keys, None if weight is None else np.tile(weight, 2))
+        keys, rows = _distinct(keys, None if rows is None else np.tile(rows, 2))
     index = np.empty((2, len(keys)), np.int64)
     np.divmod(keys, nodes, out=(index[1], index[0]))
     counts = {
@@ -62,15 +66,16 @@ def distinct_edges(
         "reverse_edges_added": len(keys) - listed,
         "self_loops": int((index[0] == index[1]).sum()),
     }
-    return Edges(index, None if weight is None else weight.astype(np.float32), counts)
+    weight = None if weight is None else weight[rows].astype(np.float32)
+    return Edges(index, weight, counts, None if attr is None else attr[rows])
 
 
 def _distinct(
-    keys: NDArray[Any], weight: NDArray[Any] | None
+    keys: NDArray[Any], rows: NDArray[Any] | None
 ) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    if weight is not None:
+    if rows is not None:
         keys, first = np.unique(keys, return_index=True)
-        return keys, weight[first]
+        return keys, rows[first]
     keys.sort()  # in place, and many times quicker than the hash table of np.unique
     is_new = np.ones(len(keys), bool)
     is_new[1:] = keys[1:] != keys[:-1]

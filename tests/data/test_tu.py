@@ -101,7 +101,7 @@ def test_the_cache_is_used_until_a_file_changes(tmp_path, monkeypatch):
         ("A", "1, 2\n1, 2.5", r"T_A\.txt, line 2 .*expected 2 whole"),
         ("A", "1, 2\n1", r"T_A\.txt, line 2 .*expected 2"),
         ("A", None, r"no T_A\.txt"),
-        ("graph_indicator", "1\n1\n1\n3\n3\n3", "line 4 .*graph 2 has no nodes"),
+        ("graph_indicator", "1\n1\n1\n300\n300\n300", "line 4 .*graph 2 has no nodes"),
         ("graph_indicator", "0\n1", "line 1 .*from 1"),
         ("graph_indicator", "", "is empty"),
         ("graph_labels", "1\n2", "has 2 lines, but there are 3 graphs"),
@@ -157,6 +157,26 @@ def test_new_graphs_get_the_training_vocabulary(tmp_path):
         assert new.graphs.x[:2].tolist() == [[0.5, 0, 1], [1, 0, 0]]
     with pytest.raises(UserError, match=r"0 attributes .* trained on 1"):
         read_new_graphs(write(tmp_path / "bare", TOY | {"T_node_attributes.txt": None}), reader)
+
+
+def test_features_of_edges(tmp_path):
+    edges = {"T_edge_labels.txt": "4\n4\n4\n9\n9", "T_edge_attributes.txt": "1\n2\n3\n4\n5"}
+    assert load_tu(path=write(tmp_path, TOY | edges)).graphs.edge_attr is None
+    data = load_files(tmp_path)
+    expected = [[2, 1, 0], [1, 1, 0], [4, 0, 1], [5, 0, 1], [5, 0, 1]]
+    assert data.graphs.edge_attr.tolist() == expected
+    assert read_new_graphs(tmp_path, data.reader).graphs.edge_attr.tolist() == expected
+
+
+def test_graphs_without_nodes_are_left_out(tmp_path):
+    files = {
+        "T_graph_indicator.txt": "1\n1\n1\n3\n3\n4",
+        "T_graph_labels.txt": "a\nb\nc\nd\ne",
+        "labels.csv": "graph,label\n1,a\n2,a",
+    }
+    data = load_files(write(tmp_path, TOY | files))
+    assert data.ids == ["1", "3", "4"] and data.class_names == ["a", "c", "d"]
+    assert "left out: '2', '5'" in data.source["notes"][0]
 
 
 @pytest.mark.skipif("GPCD_MIRROR" not in os.environ, reason="needs the real data in GPCD_MIRROR")

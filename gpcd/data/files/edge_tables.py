@@ -1,18 +1,19 @@
 """Graphs from a table of edges and, if there is one, a table of nodes."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpcd.data.edges import Edges, distinct_edges
-from gpcd.data.files.names import encode
-from gpcd.data.files.numbers import Decimal, read_column
+from gpcd.data.files.missing import LOOKS_MISSING, are_floats, as_whole, without_missing
+from gpcd.data.files.names import TEXT, encode
+from gpcd.data.files.node_features import Schema, feature_matrix
+from gpcd.data.files.numbers import read_column
+from gpcd.data.files.options import Repeats
 from gpcd.data.files.tables import Table
-from gpcd.data.reading.categories import natural_order
+from gpcd.data.reading.categories import natural_order, some
 from gpcd.errors import UserError
-
-Repeats = Literal["merge", "sum"]
 
 
 class Structure(NamedTuple):
@@ -26,19 +27,21 @@ class Structure(NamedTuple):
     node_names: list[str]
     node_rows: NDArray[np.int64]
     edges: Edges
+    edge_schema: Schema
 
 
-def read_structure(
-    edges: Table, nodes: Table | None, directed: bool, repeats: Repeats, decimal: Decimal
-) -> Structure:
-    """Without a `graph` column, all nodes belong to one graph."""
+def read_structure(edges: Table, nodes: Table | None, schema: Schema) -> Structure:
+    """`schema` describes the edge features. Without a `graph` column, there is one graph."""
+    listed = np.empty(0, TEXT) if nodes is None else nodes.filled("node")
+    edges = _joinable(edges, listed)
     edges.filled("source")
-    listed = np.empty(0, np.dtypes.StringDType()) if nodes is None else nodes.filled("node")
     names, (source, target, node) = _sorted_names(
         edges.columns["source"], edges.columns["target"], listed
     )
     if not names:
         raise UserError(f"{edges.file} has no rows, so there are no graphs.")
+    if nodes is None:
+        _note_odd_nodes(edges, names, source, target)
     ids, edge_graph, node_graph = _graphs(edges, nodes)
     # A row without a target only says that its source exists.
     is_edge = target >= 0
@@ -61,8 +64,42 @@ def read_structure(
         np.bincount(keys // len(names), minlength=len(ids)),
         [names[name] for name in (keys % len(names)).tolist()],
         node_rows,
-        _edges(edges, ends, len(keys), directed, repeats, decimal),
+        _edges(edges, ends, len(keys), schema),
+        schema,
     )
+
+
+def _joinable(edges: Table, listed: NDArray[Any]) -> Table:
+    """Undo what pandas and R do to the ids of a column with blanks."""
+    source, target = edges.columns["source"], edges.columns["target"]
+    marks = ("NA", "NaN", "nan", "NULL", "#N/A", "<NA>", *edges.options.missing)
+    if any((target == m).any() and not ((source == m).any() or (listed == m).any()) for m in marks):
+        edges = without_missing(edges, "target")
+    floats = [end for end in ("source", "target") if are_floats(edges.columns[end])]
+    if not are_floats(listed) and (len(listed) or len(floats) == 1):
+        for end in floats:
+            if not np.isin(edges.columns[end][:1], listed).any() and not _has_floats(edges, floats):
+                edges = as_whole(edges, end)
+    return edges
+
+
+def _has_floats(edges: Table, but: list[str]) -> bool:
+    others = (edges.columns[end] for end in ("source", "target") if end not in but)
+    return any((np.strings.find(cells, ".") >= 0).any() for cells in others)
+
+
+def _note_odd_nodes(edges: Table, names: list[str], source: Any, target: Any) -> None:
+    """Without a table of nodes, an id that does not join is silently a node of its own."""
+    is_source = np.zeros(len(names), bool)
+    is_source[source] = True
+    leaves = [names[name] for name in np.flatnonzero(~is_source).tolist()]
+    for name in filter(LOOKS_MISSING.fullmatch, leaves):
+        missing = edges.options.adding("missing", name)
+        edges.note(f"the target {name!r} is read as a node. If it means none, add {missing}.")
+    if not is_source[target[target >= 0]].any():
+        sources = {names[name].casefold().lstrip("0") for name in np.flatnonzero(is_source)}
+        if alike := [name for name in leaves if name.casefold().lstrip("0") in sources]:
+            edges.note(f"no target is also a source, but some are spelt alike: {some(alike)}.")
 
 
 def _sorted_names(*columns: NDArray[Any]) -> tuple[list[str], list[NDArray[np.int64]]]:
@@ -80,9 +117,9 @@ def _graphs(edges: Table, nodes: Table | None) -> tuple[list[str], Any, Any]:
     of_node = of_edge if nodes is None else nodes.coded("graph")
     ids = natural_order(of_node.values)
     edge_graph = of_edge.within(ids)
-    if nodes is not None and (unknown := edge_graph < 0).any():
-        row = int(unknown.argmax())
-        edges.fail(row, f"graph {of_edge.at(row)!r} is not in {nodes.file.name}. Add its nodes.")
+    if nodes is not None:
+        fault = f"is not in {nodes.file.name}."
+        edges.reject(edge_graph < 0, lambda r: f"graph {of_edge.at(r)!r} {fault}", "Add its nodes.")
     return ids, edge_graph, of_node.within(ids)
 
 
@@ -90,56 +127,61 @@ def _listed_once(nodes: Table, keys: NDArray[np.int64]) -> tuple[Any, Any]:
     if len(nodes) == 0:
         raise UserError(f"{nodes.file} has no rows. List every node in it.")
     rows = np.argsort(keys, kind="stable")
-    if (twice := np.diff(keys[rows]) == 0).any():
-        first, second = rows[twice.argmax() :][:2]
-        name = nodes.columns["node"][second]
-        nodes.fail(second, f"node {name!r} is already in row {nodes.numbers[first]}. Keep one.")
+    earlier = np.full(len(keys), -1)
+    earlier[rows[1:]] = np.where(np.diff(keys[rows]) == 0, rows[:-1], -1)
+
+    def reason(row: int) -> str:
+        name = nodes.columns["node"][row]
+        return f"node {name!r} is already in row {nodes.numbers[earlier[row]]}."
+
+    nodes.reject(earlier >= 0, reason, "Keep one.")
     return keys[rows], rows
 
 
 def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -> NDArray[Any]:
-    found = np.searchsorted(keys[:-1], wanted)
-    if (unknown := keys[found] != wanted).any():
-        row = int(unknown.argmax())
+    def reason(row: int) -> str:
         graph = f" of graph {edges.columns['graph'][row]!r}" if "graph" in edges else ""
-        edges.fail(
-            row,
-            f"node {edges.columns[column][row]!r}{graph} is not in the table of nodes. "
-            "Add it there, or correct the edge.",
-        )
+        return f"node {edges.columns[column][row]!r}{graph} is not in the table of nodes."
+
+    found = np.searchsorted(keys[:-1], wanted)
+    edges.reject(keys[found] != wanted, reason, "Add it there, or correct the edge.")
     return found
 
 
-def _edges(
-    table: Table, ends: list[Any], nodes: int, directed: bool, repeats: Repeats, decimal: Decimal
-) -> Edges:
-    weight = None
+def _edges(table: Table, ends: list[Any], nodes: int, schema: Schema) -> Edges:
+    directed, repeats = table.options.directed, table.options.repeated_edges
+    weight: Any = None
     if "weight" in table and (table.columns["weight"] != "").any():
-        weight = read_column(table, "weight", decimal, "Give every edge a weight, or none.")
-        if (weight < 0).any():
-            table.fail(int((weight < 0).argmax()), "the weight is negative. Use 0 or more.")
+        weight = read_column(table, "weight", "Give every edge a weight, or none.")
+        table.reject(weight < 0, lambda _: "the weight is negative.", "Use 0 or more.")
     if weight is not None or repeats == "sum":
         one, other = ends if directed else np.sort(ends, 0)
-        weight = _agreed(table, one * nodes + other, weight, repeats)
-    edges = distinct_edges(ends[0], ends[1], nodes, weight, directed=directed)
+        weight = np.ones(len(table)) if weight is None else weight
+        weight = _agreed(table, one * nodes + other, weight[:, None], repeats, "weight")[:, 0]
+    attr = feature_matrix(table, schema, "edge feature")
+    if schema:
+        attr = _agreed(table, ends[0] * nodes + ends[1], attr, repeats, "feature").astype(
+            np.float32
+        )
+    edges = distinct_edges(ends[0], ends[1], nodes, weight, directed=directed, attr=attr)
     if (merged := edges.counts["repeated_edges_merged"]) and repeats == "merge":
         table.note(f"{merged:,} repeated edge(s) count once; dataset.repeated_edges=sum adds them.")
     return edges
 
 
-def _agreed(table: Table, keys: NDArray[Any], weight: Any, repeats: Repeats) -> NDArray[Any]:
-    """Each row's weight, such that all rows of one edge agree."""
+def _agreed(table: Table, keys: Any, values: Any, repeats: Repeats, what: str) -> NDArray[Any]:
+    """Each row's `values` `[rows, F]`, such that all rows of one edge agree."""
     _, first, edge = np.unique(keys, return_index=True, return_inverse=True)
     if repeats == "sum":
-        total = np.bincount(edge, weight)[edge]
-        if (huge := total > np.finfo(np.float32).max).any():
-            table.fail(int(huge.argmax()), "this edge's weights have no finite sum. Scale them.")
-        return total
-    if (differs := weight != weight[first][edge]).any():
-        row = int(differs.argmax())
-        table.fail(
-            row,
-            f"row {table.numbers[first[edge[row]]]} gives this edge another weight. Correct one, "
-            "or set dataset.repeated_edges=sum; if the direction matters, dataset.directed=true.",
-        )
-    return weight
+        total = np.zeros((len(first), values.shape[1]))
+        np.add.at(total, edge, values)
+        if (huge := (abs(total).max(1) > np.finfo(np.float32).max)[edge]).any():
+            table.fail(int(huge.argmax()), f"this edge's {what}s have no finite sum. Scale them.")
+        return total[edge]
+    table.reject(
+        (values != values[first[edge]]).any(1),
+        lambda row: f"row {table.numbers[first[edge[row]]]} gives this edge another {what}.",
+        "Correct one, or set dataset.repeated_edges=sum; if the direction matters, "
+        "dataset.directed=true.",
+    )
+    return values

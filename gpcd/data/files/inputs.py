@@ -1,42 +1,36 @@
-"""Telling what kind of input a path is, and reading its graphs."""
+"""Telling what kind of input a path is, and keeping the record of what is read from it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from gpcd.data.dataset import GraphDataset
-from gpcd.data.edges import unlabelled
 from gpcd.data.fetch import file_hash
 from gpcd.data.files import conllu
-from gpcd.data.files.annotations import VOTE_COLUMNS
-from gpcd.data.files.edge_tables import Repeats, Structure, read_structure
-from gpcd.data.files.node_features import Schema, describe, feature_matrix, infer_schema
-from gpcd.data.files.numbers import Decimal
-from gpcd.data.files.tables import Table, column_name, find_table, read_table
+from gpcd.data.files.columns import Wanted
+from gpcd.data.files.dgl import Meta, read_meta
+from gpcd.data.files.layouts import EXTRAS, VOTE_COLUMNS
+from gpcd.data.files.names import TEXT
+from gpcd.data.files.options import Options, column_name
+from gpcd.data.files.records import SDF_SUFFIXES
+from gpcd.data.files.report import Report, Unusable, name_faults
+from gpcd.data.files.rows import open_rows
+from gpcd.data.files.tables import SUFFIXES, Table, find_table, read_table
 from gpcd.data.reading.categories import natural_order, some
 from gpcd.data.reading.folders import File, list_files
 from gpcd.data.sources.tu import tu_files, used_parts
 from gpcd.errors import UserError
 
-Kind = Literal["edges", "table", "tu", "conllu"]
-TABLES = ("nodes", "labels", "truth", "splits")
-# The options that new graphs must share with the training data.
-STORED_OPTIONS = ("directed", "repeated_edges", "decimal")
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to read tables; `load_files` describes each."""
-
-    directed: bool = False
-    repeated_edges: Repeats = "merge"
-    decimal: Decimal = "auto"
-    categorical: Sequence[str] = ()
-    ignore: Sequence[str] = ()
+Kind = Literal["edges", "graphs", "table", "tu", "conllu"]
+Result = TypeVar("Result")
+TABLES = ("nodes", "graphs", "labels", "truth", "splits", "reviewed")
+_SINCE_VERSION_2 = ("graphs", "reviewed")
+_MEANT_FOR = {"votes": "labels", "annotations": "labels", "vertices": "nodes", "gold": "truth"}
 
 
 @dataclass
@@ -44,8 +38,10 @@ class Input:
     """A user's path, with a record of what has been read from it.
 
     Attributes:
-        main: The table of edges, the single table, the CoNLL-U file or the TU folder.
+        main: The table of edges or of graphs, the single table, the CoNLL-U file or the TU folder.
         files: The files among which other tables are looked for.
+        features: Each table of features that was read, with the item of each of its rows.
+        lost: The ids of the graphs that cannot be built.
     """
 
     path: Path
@@ -53,44 +49,151 @@ class Input:
     main: File
     files: list[File]
     options: Options
-    notes: list[str] = field(default_factory=list)
+    meta: Meta | None = None
+    report: Report = field(default_factory=Report)
     used: list[File] = field(default_factory=list)
-    columns: set[str] = field(default_factory=set)
+    features: list[tuple[Table, Any]] = field(default_factory=list)
+    lost: set[str] = field(default_factory=set)
+    _tables: dict[tuple[File, str], Table] = field(default_factory=dict)
 
-    def read(self, file: File, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
-        ignore = list(map(column_name, self.options.ignore))
-        table = read_table(file, needed, optional, ignore, self.notes)
-        self.used.append(file)
-        self.columns |= set(table.columns)
-        return table.without(ignore)
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(self.report.notes))
+
+    def find(self, stem: str) -> File | None:
+        if stem in _SINCE_VERSION_2 and self.options.version == 1:
+            return None
+        file = (self.meta and self.meta.tables.get(stem)) or find_table(self.files, stem)
+        return None if file == self.main else file
 
     def beside(self, stem: str, needed: Sequence[str], *optional: str) -> Table | None:
-        file = find_table(self.files, stem)
-        return None if file is None or file == self.main else self.read(file, needed, optional)
+        return None if (file := self.find(stem)) is None else self.read(file, needed, optional)
+
+    def read(self, file: File, needed: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        """A table, without the ignored columns and the rows that `gather` has found unusable."""
+        if (key := (file, repr([needed, optional]))) not in self._tables:
+            self._tables[key] = self._read(file, needed, optional)
+        table, faults = self._tables[key], self.report.faults
+        if rows := {fault.row for fault in faults if fault.file == file}:
+            table = table.only(np.array([row not in rows for row in table.numbers.tolist()], bool))
+        if "graph" in table and self.lost:
+            table = table.only(table.coded("graph", blanks=True).within(list(self.lost)) < 0)
+        return table.without(self.options.ignore)
+
+    def _read(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Table:
+        columns = {**(self.meta.columns.get(file, {}) if self.meta else {}), **self.options.columns}
+        wanted = Wanted(needed, optional, replace(self.options, columns=columns))
+        table = read_table(file, wanted, self.report)
+        self.used.append(file)
+        self.report.roles[file.name] = dict.fromkeys(table.titles.values(), "not used")
+        for role in reversed(wanted.known):
+            table.serves(role, *[role] * (role in table))
+        table.serves("ignored", *(name for name in self.options.ignore if name in table))
+        if file == self.main and self.kind in ("table", "graphs") and "graph" not in table:
+            table.columns["graph"] = np.arange(1, len(table) + 1).astype(TEXT)
+        return table
+
+    def gather(self, read: Callable[[], Result]) -> Result:
+        """Call `read` until it meets no more unusable rows. Then name them all, or skip them."""
+        faults, skip = self.report.faults, self.options.invalid == "skip"
+        advice = "To leave such rows out, add dataset.invalid=skip."
+        while True:
+            try:
+                self.features.clear()
+                result = read()
+                break
+            except Unusable as error:
+                known = {fault[:2] for fault in faults}
+                new = {fault[:2]: fault for fault in error.faults if fault[:2] not in known}
+                if not new:  # rows that cannot be left out
+                    raise
+                faults += new.values()
+                self.lost.update(fault.graph for fault in new.values() if fault.graph)
+            except MemoryError:
+                raise UserError(f"{self.path} does not fit in memory. Read a part of it.") from None
+            except UserError as error:
+                if not faults:
+                    raise
+                if skip:
+                    after = f"Before that, {len(faults):,} unusable row(s) were skipped, such as"
+                    raise UserError(f"{error}\n{after} {name_faults(faults[:1])[0]}") from None
+                raise Unusable(faults, advice) from None
+        faults.sort(key=lambda fault: (fault.file.name, str(fault.row).zfill(20)))
+        if faults and not skip:
+            raise Unusable(faults, advice)
+        if faults:
+            short = [f._replace(file=File(Path(f.file.name)), remedy="") for f in faults]
+            named = "\n  ".join(name_faults(short))
+            self.report.notes.append(f"{len(faults):,} unusable row(s) are skipped:\n  {named}")
+        return result
+
+    def single_table(self, content: str = "smiles|text") -> Table:
+        return self.read(self.main, [content], ["graph", *VOTE_COLUMNS, *EXTRAS])
 
     def to_read(self, tables: Sequence[str]) -> list[File]:
         """The files that training reads, given the `tables` that its task knows."""
-        beside = {
-            t: find_table(self.files, t) for t in tables if t != "nodes" or self.kind == "edges"
-        }
-        if self.kind == "table" and beside["labels"] and has_votes(read_single_table(self)[0]):
+        beside = {t: self.find(t) for t in tables if t != "nodes" or self.kind == "edges"}
+        if self.kind == "table" and beside["labels"] and has_votes(self.single_table()):
             del beside["labels"]
-        graphs = used_parts(self.path) if self.kind == "tu" else [self.main]
-        return [*graphs, *filter(None, beside.values())]
-
-    def hash_of_read(self, start: str = "") -> str:
-        hashes = map(file_hash, dict.fromkeys(file.path for file in self.used))
-        return hashlib.sha256("".join([start, *hashes]).encode()).hexdigest()
+        edges = self.options.version > 1
+        graphs = used_parts(self.path, None, edges) if self.kind == "tu" else [self.main]
+        return [*graphs, *filter(None, [*beside.values(), self.meta and self.meta.file])]
 
     def check_options(self) -> None:
         """Refuse the name of a column that no table has had."""
-        for key in ("categorical", "ignore"):
-            for name in getattr(self.options, key):
-                if column_name(name) not in self.columns:
-                    raise UserError(
-                        f"dataset.{key} names {name!r}, but there is no such column. "
-                        f"There are {some(natural_order(self.columns), 20)}."
-                    )
+        known = {column_name(title) for roles in self.report.roles.values() for title in roles}
+        known |= {name for table in self._tables.values() for name in table.columns}
+        options = {f"columns.{role}": [name] for role, name in self.options.columns.items()}
+        options |= {key: list(getattr(self.options, key)) for key in ("categorical", "ignore")}
+        for key, names in options.items():
+            if unknown := [name for name in names if name not in known]:
+                raise UserError(
+                    f"dataset.{key} names {unknown[0]!r}, but there is no such column. "
+                    f"There are {some(natural_order(known), 20)}."
+                )
+
+    def reader(self) -> dict[str, Any]:
+        """How new graphs must be read, for a data set's `reader`."""
+        return {"options": asdict(replace(self.options, marks=self.report.marks))}
+
+    def source(self, start: str = "", tables: Sequence[str] = TABLES) -> dict[str, Any]:
+        """For a data set's `source`: a hash of what was read, the notes, and the whole reading."""
+        hashes = map(file_hash, dict.fromkeys(f.path for f in sorted(self.used, key=self._order)))
+        own = used_parts(self.path, None, self.options.version > 1) if self.kind == "tu" else []
+        read = [*own, *self.used, *([self.meta.file] if self.meta else [])]
+        unread = [file.name for file in self.files if file not in read]
+        meant = self._note_unread(unread, tables)
+        # The neighbours of a single file are no part of the input.
+        unread = meant if self.main == File(self.path) and self.kind != "tu" else unread
+        files: dict[str, dict[str, list[str]]] = {file.name: {} for file in read}
+        for name, roles in files.items():
+            for title, role in self.report.roles.get(name, {}).items():
+                roles.setdefault(role, []).append(title)
+        skipped = [[f.file.name, f.row, f.graph, f.reason] for f in self.report.faults]
+        return {
+            "sha256": hashlib.sha256("".join([start, *hashes]).encode()).hexdigest(),
+            "notes": self.notes,
+            "reading": {"files": files, "ignored": unread[:50], "skipped": skipped},
+        }
+
+    def _order(self, file: File) -> int:
+        stem = file.name.split(".")[0].lower()
+        return TABLES.index(stem) if stem in TABLES and file != self.main else -1
+
+    def _note_unread(self, names: list[str], tables: Sequence[str]) -> list[str]:
+        """Warn of the files whose names suggest that they were meant to be read, and list them."""
+        stems = {"edges", *tables} - (set() if self.kind == "edges" else {"edges", "nodes"})
+        meant = []
+        for name in names:
+            words = [_MEANT_FOR.get(word, word) for word in re.findall("[a-z]+", name.lower())]
+            close = [stem for word in words for stem in get_close_matches(word, stems, 1, 0.8)]
+            if close and name.lower().endswith(SUFFIXES) and "resolved" not in words:
+                why = f"To use it, name it {close[0]}{Path(name).suffix}."
+                if name.lower().split(".")[0] == close[0]:
+                    why = "Another table takes its place."
+                self.report.notes.append(f"{name} is not read. {why}")
+                meant.append(name)
+        return meant
 
 
 def open_input(path: str | Path, options: Options) -> Input:
@@ -98,11 +201,13 @@ def open_input(path: str | Path, options: Options) -> Input:
     if not path.exists():
         raise UserError(f"There is no file or folder {path.absolute()}. Check the path.")
     if path.is_file() and path.suffix.lower() != ".zip":
-        main = File(path)
-        kind: Kind = "edges" if find_table([main], "edges") else "table"
-        kind = "conllu" if main.suffix in conllu.SUFFIXES else kind
-        return Input(path, kind, main, list_files(path.parent), options)
-    files = list_files(path)
+        main, files = File(path), list_files(path.parent)
+        if main.name != "meta.yaml":
+            return Input(path, _kind_of(main, options), main, files, options)
+    else:
+        files = list_files(path)
+    if meta := read_meta(files):
+        return Input(path, "edges", meta.tables["edges"], files, options, meta)
     if edges := find_table(files, "edges"):
         return Input(path, "edges", edges, files, options)
     trees = [file for file in files if file.suffix in conllu.SUFFIXES]
@@ -110,72 +215,36 @@ def open_input(path: str | Path, options: Options) -> Input:
         return Input(path, "conllu", trees[0], files, options)
     if tu_files(path):
         return Input(path, "tu", File(path), files, options)
+    tables = [file for file in files if file.suffix in (*SUFFIXES, *SDF_SUFFIXES)]
+    tables = [
+        f for f in tables if f.suffix != ".txt" and f.name.lower().split(".")[0] not in TABLES
+    ]
+    alone = len(tables) == 1 and _has_content(tables[0], options)
+    if only := (tables[0] if alone else find_table(files, "graphs")):
+        return Input(path, _kind_of(only, options), only, files, options)
+    if path.is_file() and tables == files and files:
+        return Input(path, "table", File(path), list_files(path.parent), options)
     raise UserError(
-        f"{path} holds no edges.csv, no TU data set and no single CoNLL-U file "
+        f"{path} holds no edges.csv, no graphs.csv, no TU data set and no single CoNLL-U file "
         f"(it has {some([file.name for file in files]) or 'no files'}). "
         "For a table of SMILES or sentences, give the path of the file itself."
     )
 
 
+def _kind_of(file: File, options: Options) -> Kind:
+    if file.suffix in conllu.SUFFIXES:
+        return "conllu"
+    if find_table([file], "edges"):
+        return "edges"
+    return "graphs" if find_table([file], "graphs") and not _has_content(file, options) else "table"
+
+
+def _has_content(file: File, options: Options) -> bool:
+    if file.suffix == ".zip":
+        return file.member is None
+    with open_rows(file, Wanted(["smiles|text"], [], options).score) as rows:
+        return bool(rows.header)
+
+
 def has_votes(table: Table) -> bool:
     return "label" in table or "candidates" in table
-
-
-def read_edge_tables(
-    given: Input, keys: Sequence[str], choose: Callable[[Table], Schema] | None = None
-) -> tuple[Structure, Any, Schema]:
-    """The structure, the features and their schema, which `choose` gives for the node columns.
-
-    `keys` is `["graph"]`, or empty if all nodes belong to one graph.
-    """
-    options, used = given.options, [*keys, "source", "target"]
-    edges = given.read(given.main, used, ["weight"])
-    edges.note_unused(*used, "weight")
-    edges = edges.without(set(edges.columns) - {*used, "weight"})
-    nodes = given.beside("nodes", [*keys, "node"])
-    structure = read_structure(
-        edges, nodes, options.directed, options.repeated_edges, options.decimal
-    )
-    none = Table(File(given.path / "nodes.csv"), {}, structure.node_rows)
-    features = none if nodes is None else nodes.without([*keys, "node"])
-    categorical = list(map(column_name, options.categorical))
-    schema = infer_schema(features, categorical) if choose is None else choose(features)
-    return structure, feature_matrix(features, schema, options.decimal)[structure.node_rows], schema
-
-
-def from_edge_tables(given: Input, choose: Callable[[Table], Schema] | None = None) -> GraphDataset:
-    structure, x, schema = read_edge_tables(given, ["graph"], choose)
-    stored = {key: getattr(given.options, key) for key in STORED_OPTIONS}
-    reader = {"kind": "edges", "columns": describe(schema), **stored}
-    graphs = structure.edges.pack(x, structure.sizes)
-    return unlabelled(graphs, structure.node_names, reader, structure.edges.counts, structure.ids)
-
-
-def read_single_table(given: Input, content: str = "smiles|text") -> tuple[Table, Table, list[str]]:
-    """A table of `content` with a `graph` column, the first row of each graph, and their ids.
-
-    Without an id column, graphs are numbered from 1. With one, a graph may have several rows.
-    """
-    table = given.read(given.main, [content], ["graph", *VOTE_COLUMNS, "truth", "split"])
-    if len(table) == 0:
-        raise UserError(f"{table.file} has no rows below its header.")
-    columns = [name for name in content.split("|") if name in table]
-    if len(columns) > 1:
-        raise UserError(
-            f"{table.file} has both a smiles and a text column. "
-            "Leave one out, as with dataset.ignore=[text]."
-        )
-    if "graph" not in table:
-        table.columns["graph"] = np.arange(1, len(table) + 1).astype(np.dtypes.StringDType())
-    coded = table.coded("graph")
-    ids = natural_order(coded.values)
-    _, first, graph = np.unique(coded.within(ids), return_index=True, return_inverse=True)
-    cells = table.coded(columns[0]).codes
-    if (differs := cells != cells[first][graph]).any():
-        row = int(differs.argmax())
-        table.fail(
-            row,
-            f"graph {coded.at(row)!r} has another {columns[0]} in row "
-            f"{table.numbers[first[graph[row]]]}. Give each its own id.",
-        )
-    return table.without(columns), table.only(first), ids

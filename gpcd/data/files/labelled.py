@@ -1,23 +1,23 @@
 """A user's own graphs, with their labels: `dataset=files`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
 from gpcd.data.dataset import UNKNOWN, GraphDataset
-from gpcd.data.files import inputs
-from gpcd.data.files.annotations import VOTE_COLUMNS, Annotations
+from gpcd.data.files import graph_tables
 from gpcd.data.files.conllu import read_conllu
-from gpcd.data.files.edge_tables import Repeats
-from gpcd.data.files.inputs import Input, Options
-from gpcd.data.files.molecules import molecule_graphs
-from gpcd.data.files.numbers import Decimal
-from gpcd.data.files.tables import Table
+from gpcd.data.files.inputs import Input, open_input
+from gpcd.data.files.labels import read_annotations
+from gpcd.data.files.molecule_graphs import molecule_graphs
+from gpcd.data.files.options import Decimal, Invalid, Layout, Options, Repeats, Salts
+from gpcd.data.files.single_table import read_single_table
 from gpcd.data.sources.tu import load_tu
 from gpcd.data.text.embedder import DEFAULT_EMBEDDER
 from gpcd.data.text.parser import DEFAULT_PARSER
 from gpcd.data.text.pipeline import parsed_graphs, sentence_graphs
-from gpcd.errors import UserError
 
 
 def load_files(
@@ -30,78 +30,77 @@ def load_files(
     decimal: Decimal = "auto",
     parser: str = DEFAULT_PARSER,
     embedder: str = DEFAULT_EMBEDDER,
+    *,
+    columns: dict[str, str | None] | None = None,
+    edge_features: list[str] | None = None,
+    missing: list[str] | None = None,
+    layout: Layout = "auto",
+    invalid: Invalid = "error",
+    salts: Salts = "keep",
+    version: Literal[1, 2] = 2,
 ) -> GraphDataset:
     """Read any of the formats in docs/file-formats.md.
 
     Whatever was skipped, merged or assumed is told in `source["notes"]`, which `audit` repeats.
+    `source["reading"]` has the files, the columns' roles and the skipped rows.
 
     Args:
         path: A folder or zip archive of tables or in the TU format, a table of SMILES or
-            sentences, or a CoNLL-U file.
+            sentences, an SDF file or a CoNLL-U file.
         classes: The classes, in order. Any other label is then an error.
         directed: Keep edges as listed. Otherwise each edge counts both ways.
         repeated_edges: Count an edge that is listed several times once, or sum its weights.
-        categorical: Node columns that hold categories, although they look like numbers.
+        categorical: Feature columns that hold categories, although they look like numbers.
         ignore: Columns to leave out, in any table.
         decimal: The mark that starts the decimals, for numbers such as `1,234`.
         parser: For sentences, a spaCy model's name or folder.
         embedder: For sentences and CoNLL-U, a BERT-like model's name or folder.
+        columns: The column that plays a role, such as `{"label": "SR-p53"}`, in any table.
+        edge_features: Columns of the table of edges.
+        missing: Cells that stand for no value, such as `NA`.
+        layout: What the columns of a table without a label column are.
+        invalid: Stop at rows that cannot be used, or skip them. Either way all are named.
+        salts: Keep all parts of a molecule, or strip all but the largest.
+        version: 1 gives the graphs of release 0.1.0, on which its runs go on: simpler molecules,
+            one for each row, and nothing from graphs.csv, reviewed.csv or TU's edge files.
     """
-    options = Options(directed, repeated_edges, decimal, categorical or (), ignore or ())
-    given = inputs.open_input(path, options)
-    table, data, truth = None, None, {}
-    # Embedding takes long, so `build` waits until the labels have been checked.
+    given = open_input(path, Options.of(locals()))
+    # Embedding takes long, so `build` waits until all rows and labels have been checked.
+    build, ids, whole, labels = given.gather(lambda: _read(given, classes, parser, embedder))
+    data = graph_tables.with_graph_features(build(), whole)
+    source = data.source | given.source(data.source.get("sha256", ""))
+    source |= {"kind": "files", "format": given.kind}
+    source["notes"] = data.source.get("notes", []) + source["notes"]
+    return replace(data, **labels, ids=ids, source=source, reader=data.reader | given.reader())
+
+
+def _read(
+    given: Input, classes: list[str] | None, parser: str, embedder: str
+) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None, dict[str, Any]]:
+    """A function that builds the graphs, their ids, the table of their features, and the labels."""
+    options, own, truth = given.options, None, {}
     if given.kind == "table":
-        table, rows, ids = inputs.read_single_table(given)
-        build = partial(molecule_graphs, rows)
-        if "text" in rows:
-            build = partial(
-                sentence_graphs, "files", rows.columns["text"].tolist(), parser, embedder
-            )
+        kind, ids, contents, own = read_single_table(given, merge=options.version > 1)
+        build = partial(molecule_graphs, contents, own)
+        if kind == "text":
+            build = partial(sentence_graphs, "files", contents, parser, embedder)
     elif given.kind == "conllu":
         ids, words, heads = read_conllu(given.main)
         given.used.append(given.main)
         build = partial(parsed_graphs, words, heads, embedder)
+    elif given.kind == "graphs":
+        rows = graph_tables.read_graph_table(given, None)
+        assert rows is not None
+        labels = read_annotations(given, rows.ids, classes, own=rows.labels)
+        return partial(graph_tables.one_node_graphs, rows), rows.ids, None, labels
     else:
-        data = (
-            load_tu(None, path, directed) if given.kind == "tu" else inputs.from_edge_tables(given)
-        )
-        ids = data.graph_ids
+        if given.kind == "tu":
+            data = load_tu(None, given.path, options.directed, options.version > 1)
+            given.lost.update(data.source.get("without_nodes", ()))
+        else:
+            data = graph_tables.from_edge_tables(given)
+        ids, build = data.graph_ids, partial(replace, data)
         truth = {g: data.class_names[y] for g, y in enumerate(data.y.tolist()) if y != UNKNOWN}
-    annotations = Annotations(ids, classes=classes, truth=truth)
-    _annotate(annotations, given, table)
-    given.check_options()
-    labels, data = annotations.tensors(given.path), data or build()
-    source = data.source | {
-        "kind": "files",
-        "format": given.kind,
-        "sha256": given.hash_of_read(data.source.get("sha256", "")),
-        "notes": data.source.get("notes", []) + given.notes,
-    }
-    return replace(data, **labels, ids=ids, source=source)
-
-
-def _annotate(annotations: Annotations, given: Input, table: Table | None) -> None:
-    """Labels come from the single table itself if it has them, else from the files beside it."""
-    own_votes = table is not None and inputs.has_votes(table)
-    votes = table if own_votes else given.beside("labels", ["graph"], *VOTE_COLUMNS)
-    if votes is None and table is not None and set(table.columns) - {"graph", "truth", "split"}:
-        votes = table
-    if votes is not None:
-        annotations.add_votes(votes)
-    if table is not None and votes is not table:
-        annotations.add_extras(table)
-        table.note_unused("graph", "truth", "split")
-    if (truth := given.beside("truth", ["graph", "label|truth"])) is not None:
-        column = "truth" if "truth" in truth else "label"
-        annotations.add_truth(truth, column)
-        truth.note_unused("graph", column)
-    if (splits := given.beside("splits", ["graph", "split"])) is not None:
-        annotations.add_splits(splits)
-        splits.note_unused("graph", "split")
-    if not annotations.votes and (annotations.votes is not None or not annotations.truth):
-        raise UserError(
-            f"There are no labels for {given.path}. Add "
-            + ("a candidates column, with a|b in a cell, or " if table is not None else "")
-            + "a labels.csv with the columns graph,label and a row for each vote."
-        )
+    whole = graph_tables.read_graph_table(given, ids)
+    own = whole.labels if own is None and whole else own
+    return build, ids, whole, read_annotations(given, ids, classes, own=own, truth=truth)

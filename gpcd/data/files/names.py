@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpcd.data.reading.categories import positions
 from gpcd.system.spreadsheet import unguarded
 
+TEXT = np.dtypes.StringDType()
 INVISIBLE = " \t\ufeff\u200b\x1a\xa0"
 
 

@@ -1,13 +1,18 @@
-"""Node features from the columns of a table: numbers as they are, and categories one-hot."""
+"""Features of nodes, edges or graphs from a table: numbers as they are, and categories one-hot."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.files.numbers import Decimal, is_numeric, read_column
+from gpcd.data.files.names import TEXT
+from gpcd.data.files.numbers import is_number, is_numeric, read_column
+from gpcd.data.files.report import Fault, Unusable
 from gpcd.data.files.tables import Table
+from gpcd.data.reading import limits
 from gpcd.data.reading.categories import (
     natural_order,
     set_one_hot,
@@ -15,13 +20,55 @@ from gpcd.data.reading.categories import (
     some,
     unseen_note,
 )
-from gpcd.data.reading.limits import check_features
 from gpcd.errors import UserError
 
 # Each column's name, in the order of the features, with its categories, or None for a number.
 Schema = Mapping[str, Sequence[str] | None]
 
 _MANY_CATEGORIES = 50
+_ROW_NUMBERS = re.compile(r"index|level_0|row|row_?(id|number|names?)|x(\.?\d)?|\.\.\.1")
+_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+_VECTOR = re.compile(rf"\[{_NUMBER}\]|\[?{_NUMBER}([,|]{_NUMBER})+\]?")
+
+
+def numbers_rows(table: Table, name: str) -> bool:
+    """Whether a column is the index that pandas or R wrote, and that was then saved with a name."""
+    cells = table.columns[name]
+    if not _ROW_NUMBERS.fullmatch(name) or len(cells) < 3 or not np.strings.isdecimal(cells).all():
+        return False
+    # `x` may well be a coordinate, unless it comes first.
+    first = name[0] != "x" or table.title(name) == next(iter(table.report.roles[table.file.name]))
+    return first and len(set(cells)) == len(cells)
+
+
+def with_vectors(table: Table, *, commas: bool = False) -> Table:
+    """A column for each entry of cells such as `[1, 2]` or `0.5,0.25`; with `commas`, `1,2` too."""
+    columns, titles = {}, dict(table.titles)
+    for name, cells in table.columns.items():
+        first = cells[0] if len(cells) and name not in table.options.categorical else ""
+        plain = commas or first[:1] == "[" or ("." in first and not is_number(first))
+        if not plain or not _VECTOR.fullmatch(
+            first[:200].rpartition(",")[0] if len(first) > 200 else first
+        ):
+            columns[name] = cells
+            continue
+        rows = [cell.strip("[]").replace("|", ",").split(",") for cell in cells.tolist()]
+        width = len(rows[0])
+        limits.check_features(len(columns) + width, len(rows), table.file, "Shorten its vectors.")
+        _reject_other_lengths(table, name, np.array(list(map(len, rows))), width)
+        for index, entries in enumerate(np.strings.strip(np.array(rows, TEXT)).T):
+            columns[f"{name}[{index}]"], titles[f"{name}[{index}]"] = entries, table.title(name)
+    return replace(table, columns=columns, titles=titles)
+
+
+def _reject_other_lengths(table: Table, name: str, lengths: NDArray[Any], width: int) -> None:
+    if (lengths != width).any():
+        row = int((lengths != width).argmax())
+        table.fail(
+            row,
+            f"{name} has {lengths[row]} numbers, but {width} in the first row. Correct it or, for "
+            f"categories, add {table.options.adding('categorical', name)}.",
+        )
 
 
 def infer_schema(table: Table, categorical: Collection[str] = ()) -> dict[str, list[str] | None]:
@@ -30,40 +77,64 @@ def infer_schema(table: Table, categorical: Collection[str] = ()) -> dict[str, l
     for name in natural_order(table.columns):
         if (table.columns[name] == "").all():
             table.note(f"column {name!r} is empty, and is not used.")
-        elif name not in categorical and is_numeric(table, name):
+        elif name not in (*categorical, *table.options.categorical) and is_numeric(table, name):
             schema[name] = None
         else:
-            schema[name] = categories = natural_order(table.coded(name, blanks=True).values)
+            schema[name] = categories = natural_order(
+                set(table.coded(name, blanks=True).values) - set(table.options.missing)
+            )
             for group in similar_names(categories)[:1]:
                 table.note(f"{name!r} has {some(group)}, which count as different categories.")
             if len(categories) > max(_MANY_CATEGORIES, len(table) / 2):
                 table.note(
                     f"{name!r} has {len(categories):,} categories in {len(table):,} rows. If it "
-                    f"is a name or an id, leave it out with dataset.ignore=[{name}]."
+                    f"is a name or an id, leave it out with {table.options.adding('ignore', name)}."
                 )
     return schema
 
 
-def feature_matrix(table: Table, schema: Schema, decimal: Decimal = "auto") -> NDArray[np.float32]:
+def feature_matrix(table: Table, schema: Schema, role: str = "feature") -> NDArray[np.float32]:
     """`[rows, F]`. A category that is blank, or not in the schema, gives zeros."""
     if missing := [name for name in schema if name not in table]:
         raise UserError(f"{table.file} lacks {some(missing)}, which the model was trained on.")
     widths = {name: 1 if known is None else len(known) for name, known in schema.items()}
-    widest = max(widths, key=widths.__getitem__, default="")
-    remedy = f"Its widest column is {widest!r}; dataset.ignore=[{widest}] leaves that out."
-    check_features(sum(widths.values()), len(table), table.file, remedy)
-    x, start = np.zeros((len(table), sum(widths.values())), np.float32), 0
+    x, start, faults = _zeros(table, widths), 0, list[Fault]()
     for name, known in schema.items():
+        if role:
+            table.serves(f"{role} ({'number' if known is None else 'category'})", name)
         if known is None:
-            remedy = f"Correct it or, for categories, train with dataset.categorical=[{name}]."
-            x[:, start] = read_column(table, name, decimal, remedy)
+            categorical = table.options.adding("categorical", name)
+            try:
+                remedy = f"Correct it or, for categories, train with {categorical}."
+                x[:, start] = read_column(table, name, remedy)
+            except Unusable as error:
+                faults += error.faults
         else:
             coded = table.coded(name, blanks=True)
             set_one_hot(x, start, coded.within(known))
-            if unseen := natural_order(set(coded.values) - set(known)):
+            if unseen := natural_order(set(coded.values) - {*known, *table.options.missing}):
                 table.note(unseen_note(repr(name), unseen))
         start += widths[name]
+    if faults:
+        raise Unusable(faults)
     return x
+
+
+def _zeros(table: Table, widths: Mapping[str, int]) -> NDArray[np.float32]:
+    options, widest = table.options, max(widths, key=widths.__getitem__, default="")
+    remedy = f"Its widest column is {widest!r}; {options.adding('ignore', widest)} leaves that out."
+    limits.check_features(sum(widths.values()), len(table), table.file, remedy)
+    count, asked = widths.get(widest, 0), widest in options.categorical or options.version == 1
+    if count > 1000 and count * len(table) > limits.MAX_ONE_HOT_CELLS and not asked:
+        raise UserError(
+            f"{table.file}: {count:,} categories in {len(table):,} rows take "
+            f"{count * len(table) / 2**28:.1f} GiB one-hot, and look like names or ids. {remedy} "
+            f"To keep it, add {options.adding('categorical', widest)}."
+        )
+    try:
+        return np.zeros((len(table), sum(widths.values())), np.float32)
+    except MemoryError:
+        raise UserError(f"The features of {table.file} do not fit in memory. {remedy}") from None
 
 
 def describe(schema: Schema) -> list[dict[str, Any]]:
@@ -71,5 +142,5 @@ def describe(schema: Schema) -> list[dict[str, Any]]:
     return [{"name": name, "categories": known} for name, known in schema.items()]
 
 
-def schema_of(reader: Mapping[str, Any]) -> Schema:
-    return {column["name"]: column["categories"] for column in reader["columns"]}
+def schema_of(reader: Mapping[str, Any], part: str = "columns") -> Schema:
+    return {column["name"]: column["categories"] for column in reader.get(part, ())}

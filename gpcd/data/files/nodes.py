@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from gpcd.data.files.annotations import Annotations
-from gpcd.data.files.edge_tables import Repeats
-from gpcd.data.files.inputs import Options, open_input, read_edge_tables
-from gpcd.data.files.numbers import Decimal
+from gpcd.data.files.graph_tables import read_edge_tables
+from gpcd.data.files.inputs import open_input
+from gpcd.data.files.options import Decimal, Options, Repeats
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
 
@@ -43,7 +43,7 @@ def load_node_files(
     table.note_unused("node", "label", "split")
     given.check_options()
     labels, edges = annotations.tensors(table.file), structure.edges
-    for note in (notes := given.notes):
+    for note in (source := given.source())["notes"]:
         warnings.warn(note, stacklevel=2)
     return NodeDataset(
         torch.from_numpy(x),
@@ -53,5 +53,5 @@ def load_node_files(
         None if edges.weight is None else torch.from_numpy(edges.weight),
         labels["splits"],
         structure.node_names,
-        {"kind": "files", "sha256": given.hash_of_read(), **edges.counts, "notes": notes},
+        {"kind": "files", **source, **edges.counts},
     )

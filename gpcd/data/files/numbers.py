@@ -3,15 +3,13 @@
 import math
 import re
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpcd.data.files.names import Coded
 from gpcd.data.files.tables import Table
-
-Decimal = Literal["auto", "point", "comma"]
 
 _MARKS = {"point": ".", "comma": ","}
 _MISSING = re.compile(r"[+-]?(nan|inf|infinity)|na|n/a|null|none|-|\?|\.|#.*[a0!?]", re.IGNORECASE)
@@ -37,20 +35,29 @@ def is_numeric(table: Table, column: str) -> bool:
     return bool(numbers > 0 and 2 * numbers >= counts.sum() - missing)
 
 
-def read_column(table: Table, column: str, decimal: Decimal, remedy: str) -> NDArray[np.float32]:
-    """Finite numbers, or an error that names the first row without one, and gives `remedy`."""
+def is_number(text: str) -> bool:
+    return any(form.fullmatch(text) for form in _FORMS.values())
+
+
+def read_column(table: Table, column: str, remedy: str) -> NDArray[np.float32]:
+    """Finite numbers. Rows without one are rejected, with `remedy`."""
+    decimal, trained = table.options.decimal, table.options.marks.get(column, ())
     # `1.234` may mean 1234 only where decimal commas are in use.
-    points = decimal == "point" or (decimal == "auto" and not table.has_decimal_commas)
-    numbers = _plain(table.columns[column]) if points else None
+    points = decimal == "auto" and "," not in trained[1:] and not table.has_decimal_commas
+    numbers = _plain(table.columns[column]) if points or decimal == "point" else None
+    mark = "."
     if numbers is None:
-        numbers = _by_convention(table, column, decimal)
+        numbers, mark = _by_convention(table, column)
     with np.errstate(over="ignore"):
         narrow = numbers.astype(np.float32)
-    if (faulty := ~np.isfinite(narrow)).any():
-        row = int(faulty.argmax())
+
+    def reason(row: int) -> str:
         cell = table.columns[column][row]
-        fault = f"is {cell[:40]!r}, not a finite number" if cell else "is empty"
-        table.fail(row, f"{column} {fault}. {remedy}")
+        return f"{column} is {cell[:40]!r}, not a finite number." if cell else f"{column} is empty."
+
+    table.reject(~np.isfinite(narrow), reason, remedy)
+    if mark == "," or (mark and (numbers % 1).any()):
+        table.report.marks[column] = [table.delimiter, mark]
     return narrow
 
 
@@ -63,25 +70,28 @@ def _plain(cells: NDArray[Any]) -> NDArray[np.float64] | None:
     return None
 
 
-def _by_convention(table: Table, column: str, decimal: Decimal) -> NDArray[np.float64]:
-    """Read with the mark that fits more cells; NaN where it does not fit."""
+def _by_convention(table: Table, column: str) -> tuple[NDArray[np.float64], str]:
+    """Read with the mark that fits more cells, NaN where it does not fit; and that mark, if any."""
     coded = table.coded(column, blanks=True)
-    if decimal != "auto":
-        return _with_mark(coded, _MARKS[decimal])
+    if mark := _MARKS.get(table.options.decimal):
+        return _with_mark(coded, mark), mark
     point, comma = _with_mark(coded, "."), _with_mark(coded, ",")
     point_faults, comma_faults = np.isnan(point).sum(), np.isnan(comma).sum()
     if point_faults != comma_faults or point_faults:
-        return point if point_faults <= comma_faults else comma
-    if (point != comma).any():
-        row = int((point != comma).argmax())
-        if table.delimiter != ";" or "." in coded.at(row):
-            table.fail(
-                row,
-                f"{column} is {coded.at(row)!r}, which may mean {point[row]:g} or {comma[row]:g}. "
-                "Say which mark starts the decimals: dataset.decimal=point or "
-                "dataset.decimal=comma.",
-            )
-    return comma
+        return (point, ".") if point_faults <= comma_faults else (comma, ",")
+    if (point == comma).all():
+        return comma, "," * table.has_decimal_commas
+    delimiter, mark = table.options.marks.get(column, (None, ""))
+    if delimiter == table.delimiter and not (mark == "." and table.has_decimal_commas):
+        return (point, mark) if mark == "." else (comma, mark)
+    row = int((point != comma).argmax())
+    if table.delimiter != ";" or "." in coded.at(row):
+        table.fail(
+            row,
+            f"{column} is {coded.at(row)!r}, which may mean {point[row]:g} or {comma[row]:g}. "
+            "Say which mark starts the decimals: dataset.decimal=point or dataset.decimal=comma.",
+        )
+    return comma, ","
 
 
 def _with_mark(coded: Coded, mark: str) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
-"""The header and the rows of a delimited text, xlsx or Parquet file, all as text."""
+"""The header and the rows of a table's file, all as text, whatever its format."""
 
 import csv
 import datetime
+import json
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,8 +10,9 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from gpcd.data.files.records import SDF_SUFFIXES, json_records, sdf_records
 from gpcd.data.reading.folders import File, list_files
-from gpcd.data.reading.limits import MAX_CELLS
+from gpcd.data.reading.limits import MAX_ABSENT_CELLS, check_cells, check_columns
 from gpcd.errors import UserError, import_extra
 
 TITLE_ROWS = 50
@@ -21,18 +23,23 @@ HeaderScore = Callable[[Sequence[str]], int]
 
 
 class Rows(NamedTuple):
-    """`above` holds the rows before the header. An empty `header` says that none was found."""
+    """`above` holds the rows before the header. An empty `header` says that none was found.
+
+    `quoted` says that the header's cells are in quotation marks, and `bare_na` that no `NA` is.
+    """
 
     above: list[list[str]]
     header: list[str]
     body: Iterator[list[str]]
     delimiter: str = ""
     first_number: int | None = None
+    quoted: bool = False
+    bare_na: bool = False
 
 
 @contextmanager
 def open_rows(file: File, score: HeaderScore) -> Iterator[Rows]:
-    """The format is told from the content, not from the name."""
+    """Binary formats are told from the content, and JSON and SDF from the name."""
     start = file.read(4)
     if start == b"\xd0\xcf\x11\xe0":
         raise UserError(f"{file} is an old or encrypted Excel file. Save it as xlsx or CSV.")
@@ -42,6 +49,11 @@ def open_rows(file: File, score: HeaderScore) -> Iterator[Rows]:
     elif start == b"PAR1":
         with _library_errors(file, "Parquet"), file.open() as stream:
             yield _parquet(file, stream, score)
+    elif file.suffix in (".json", ".jsonl"):
+        with _library_errors(file, "JSON"):
+            yield _records(file, json_records(file), score)
+    elif file.suffix in SDF_SUFFIXES:
+        yield _records(file, sdf_records(file), score)
     else:
         yield _delimited(file, score)
 
@@ -74,6 +86,7 @@ def _delimited(file: File, score: HeaderScore) -> Rows:
             ) from error
 
     top = list(islice(text, TITLE_ROWS)) or [""]
+    check_columns(max(line.count(mark) for line in top[:1] for mark in _DELIMITERS), file)
     header = max(top, key=lambda line: score(re.split(f'[{_DELIMITERS}"]', line)))
     sniffer = csv.Sniffer()
     sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: -score(header.split(mark)))
@@ -81,7 +94,10 @@ def _delimited(file: File, score: HeaderScore) -> Rows:
     delimiter = sniffer.sniff(header.strip("\r\n")[:1000] + "\t", _DELIMITERS).delimiter
     plain = delimiter == "\t" and _has_stray_marks(rows(delimiter))
     body = rows(delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
-    return _at_header(body, score)._replace(delimiter=delimiter)
+    quoted = not plain and header.startswith('"') and header.rstrip().endswith('"')
+    text.seek(0)
+    bare_na = quoted and not any('"NA"' in line for line in text)
+    return _at_header(body, score)._replace(delimiter=delimiter, quoted=quoted, bare_na=bare_na)
 
 
 def _has_stray_marks(rows: Iterable[list[str]]) -> bool:
@@ -127,13 +143,23 @@ def _excel_text(cell: Any) -> str:
 def _parquet(file: File, stream: Any, score: HeaderScore) -> Rows:
     parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(stream)
     header = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level")]
-    if (cells := parquet.metadata.num_rows * len(header)) > MAX_CELLS:
-        raise UserError(f"{file} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+    check_cells(parquet.metadata.num_rows * len(header), file)
     body = (
         list(map(_text, row))
         for batch in parquet.iter_batches(max(1, 100_000 // len(header)), columns=header)
         for row in zip(*batch.to_pydict().values(), strict=True)
     )
+    return _at_header(chain([header], body), score)._replace(first_number=1)
+
+
+def _records(file: File, records: list[dict[str, Any]], score: HeaderScore) -> Rows:
+    header = list(dict.fromkeys(key for record in records for key in record))
+    check_columns(len(header), file)
+    if len(header) * len(records) - sum(map(len, records)) > MAX_ABSENT_CELLS:
+        raise UserError(
+            f"{file}: its records lack more fields than the limit of {MAX_ABSENT_CELLS:,}."
+        )
+    body = ([_text(record.get(key)) for key in header] for record in records)
     return _at_header(chain([header], body), score)._replace(first_number=1)
 
 
@@ -143,6 +169,8 @@ def _text(value: object) -> str:
         return str(int(value))
     if isinstance(value, list):
         return "|".join(map(_text, value))
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, datetime.datetime):

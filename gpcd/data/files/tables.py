@@ -1,36 +1,29 @@
 """One reader for every table of a user's. Cells stay text until a caller asks for more."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcd.data.files.names import INVISIBLE, Coded, encode
+from gpcd.data.files.columns import Wanted, choose_one, names_of
+from gpcd.data.files.names import TEXT, Coded, encode
+from gpcd.data.files.options import Options
+from gpcd.data.files.report import Fault, Report, Unusable
 from gpcd.data.files.rows import TITLE_ROWS, Rows, open_rows
 from gpcd.data.reading.categories import some
-from gpcd.data.reading.folders import File
-from gpcd.data.reading.limits import MAX_COLUMNS
+from gpcd.data.reading.folders import File, list_files
+from gpcd.data.reading.limits import MAX_ABSENT_CELLS, check_columns
 from gpcd.errors import UserError
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
-_TEXT = np.dtypes.StringDType()
+_PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
+SUFFIXES = (*_PLAIN_SUFFIXES, ".json", ".jsonl", ".csv.gz", ".tsv.gz", ".zip")
 _CELLS_PER_CHUNK = 60_000
-# Another name counts only where the column's own name is absent.
-_OTHER_NAMES = {
-    "graph": ("graph_id", "graphid", "id"),
-    "node": ("node_id", "nodeid", "id"),
-    "source": ("src", "from"),
-    "target": ("dst", "to"),
-    "label": ("labels", "class"),
-    "candidates": ("candidate",),
-    "annotator": ("annotator_id", "rater", "worker"),
-    "text": ("sentence",),
-}
 
 
 @dataclass(frozen=True)
@@ -38,16 +31,20 @@ class Table:
     """The rows of a file that are not empty.
 
     Attributes:
-        columns: Stripped cells, by the column's name in lower case with `_` for spaces.
+        columns: Stripped cells, by the column's role, or else its `column_name`.
         numbers: Each row's number, as a spreadsheet shows it.
-        notes: Sentences on what was skipped or assumed. Callers add their own.
+        titles: Each column's header as it is written.
+        bare_na: The file quotes its text as R does, and no `NA` is quoted.
     """
 
     file: File
     columns: dict[str, NDArray[Any]]
-    numbers: NDArray[np.int64]
+    numbers: NDArray[Any]
     delimiter: str = ""
-    notes: list[str] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
+    options: Options = field(default_factory=Options)
+    titles: dict[str, str] = field(default_factory=dict)
+    bare_na: bool = False
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,108 +54,159 @@ class Table:
 
     @cached_property
     def has_decimal_commas(self) -> bool:
-        """Whether semicolons separate the cells, and some near the top look like `1,5`."""
-        cells = (cell for column in self.columns.values() for cell in column[:200].tolist())
-        return self.delimiter == ";" and any(re.fullmatch(r"-?[\d.]+,\d+", c) for c in cells)
+        """Whether a cell looks like `1,5`. Where semicolons separate cells, `1,500` counts too."""
+        grouped = "" if self.delimiter == ";" else r"(?!-?[1-9]\d{0,2},\d{3}$)"
+        number = re.compile(rf"{grouped}-?[\d.]+,\d+")
+        with_comma = (cells[np.strings.find(cells, ",") > 0] for cells in self.columns.values())
+        return any(number.fullmatch(cell) for cells in with_comma for cell in cells[:200])
+
+    def title(self, column: str) -> str:
+        return self.titles.get(column, column)
 
     def fail(self, row: int, fault: str) -> NoReturn:
         raise UserError(f"{self.file}, row {self.numbers[row]}: {fault}")
 
+    def reject(
+        self, bad: NDArray[Any], reason: Callable[[int], str], remedy: str, *, whole: bool = True
+    ) -> None:
+        """Raise `Unusable` for the `bad` rows, if any. With `whole`, their graphs are lost too."""
+        if rows := np.flatnonzero(bad).tolist():
+            graph = self.coded("graph", blanks=True).at if whole and "graph" in self else None
+            numbers = self.numbers.tolist()
+            raise Unusable(
+                [
+                    Fault(self.file, numbers[r], graph(r) if graph else "", reason(r), remedy)
+                    for r in rows
+                ]
+            )
+
     def note(self, text: str) -> None:
-        self.notes.append(f"{self.file.name}: {text}")
+        self.report.notes.append(f"{self.file.name}: {text}")
+
+    def serves(self, role: str, *columns: str) -> None:
+        """Record what columns are used for."""
+        roles = self.report.roles.setdefault(self.file.name, {})
+        roles.update((self.title(column), role) for column in columns)
 
     def note_unused(self, *used: str) -> None:
         if unused := [column for column in self.columns if column not in used]:
             self.note(f"these columns are not used: {some(unused)}.")
+            self.serves("not used", *unused)
 
     def only(self, rows: NDArray[Any]) -> Self:
         columns = {name: cells[rows] for name, cells in self.columns.items()}
         return replace(self, columns=columns, numbers=self.numbers[rows])
 
     def without(self, names: Collection[str]) -> Self:
-        kept = {name: cells for name, cells in self.columns.items() if name not in names}
-        return replace(self, columns=kept)
+        return self.having(*(name for name in self.columns if name not in names))
+
+    def having(self, *names: str) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names if name in self})
 
     def filled(self, column: str) -> NDArray[Any]:
         """The cells of a column in which none may be blank."""
-        if (blank := self.columns[column] == "").any():
-            self.fail(int(blank.argmax()), f"{column} is empty. Fill it in, or delete the row.")
+        remedy = "Fill it in, or delete the row."
+        self.reject(self.columns[column] == "", lambda _: f"{column} is empty.", remedy)
         return self.columns[column]
 
     def coded(self, column: str, *, blanks: bool = False) -> Coded:
         return encode(self.columns[column] if blanks else self.filled(column))
 
 
-def column_name(header: str) -> str:
-    name = unicodedata.normalize("NFC", header).strip(INVISIBLE + "#")
-    return re.sub(r"\s+", "_", name.casefold().strip())
-
-
-def _names(header: Sequence[str], known: Collection[str], ignore: Collection[str]) -> list[str]:
-    names = [column_name(cell) for cell in header]
-    for name in known:
-        for other in _OTHER_NAMES.get(name, ()):
-            if name not in names and other in names and other not in ignore:
-                names[names.index(other)] = name
-    return names
-
-
-def read_table(
-    file: File, needed: Sequence[str], optional: Sequence[str], ignore: list[str], notes: list[str]
-) -> Table:
-    """Read a table whose header has the `needed` columns. `"a|b"` is satisfied by either."""
-    choices = [name.split("|") for name in needed]
-    known = [name for choice in choices for name in choice] + list(optional)
-
-    def score(row: Sequence[str]) -> int:
-        names = set(_names(row, known, ignore))
-        return len(names & set(known)) if all(names & set(c) for c in choices) else 0
-
-    with open_rows(file, score) as rows:
+def read_table(file: File, wanted: Wanted, report: Report) -> Table:
+    """The table, with its columns renamed after their roles."""
+    if file.suffix == ".zip" and file.member is None:
+        return _stacked(file, wanted, report)
+    with open_rows(file, wanted.score) as rows:
         if not rows.header:
-            first = next((row for row in rows.above if any(row)), None)
-            raise UserError(
-                f"{file} needs a header with {', '.join(needed).replace('|', ' or ')} in its first "
-                f"{TITLE_ROWS} rows, separated by commas, semicolons or tabs. "
-                + (f"It starts with {some(first, 8)}." if first else "It is empty.")
-            )
-        table = _table(file, rows, _names(rows.header, known, ignore), notes)
-    if lost := [c[0] for c in choices if set(c) & set(table.columns) <= set(ignore)]:
-        raise UserError(f"{file} needs its column {lost[0]}. Take that out of dataset.ignore.")
-    return table
+            _no_header(file, rows.above, wanted)
+        table = _table(file, rows, report, wanted.options)
+    roles = wanted.roles(list(table.columns))
+    # A column that bears a role's name but does not play it must not be taken for it.
+    names = {
+        f"{name}_" if name in wanted.known and name not in wanted.options.ignore else name: name
+        for name in table.columns
+        if name not in roles.values()
+    }
+    order = {name: position for position, name in enumerate(table.columns)}
+    names = dict(sorted((names | roles).items(), key=lambda pair: order[pair[1]]))
+    columns = {new: table.columns[old] for new, old in names.items()}
+    titles = {new: table.title(old) for new, old in names.items()}
+    return _without_unnamed(replace(table, columns=columns, titles=titles))
 
 
-def _table(file: File, rows: Rows, names: list[str], notes: list[str]) -> Table:
-    names = [name or f"unnamed: {position}" for position, name in enumerate(names)]
-    if len(names) > MAX_COLUMNS:
-        raise UserError(f"{file} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
+    """An archive with one table for each annotator, as doccano exports them."""
+    tables = [read_table(file, wanted, report) for file in list_files(archive.path)]
+    if not tables or any(table.columns.keys() != tables[0].columns.keys() for table in tables):
+        raise UserError(f"{archive} must hold a table for each annotator, all with one header.")
+    columns = {
+        name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns
+    }
+    if "label" in columns and "annotator" not in columns:
+        names = [table.file.name.rpartition(".")[0] for table in tables]
+        columns["annotator"] = np.array(names, TEXT).repeat(list(map(len, tables)))
+    numbers = [f"{number} of {table.file.name}" for table in tables for number in table.numbers]
+    return replace(tables[0], file=archive, columns=columns, numbers=np.array(numbers, object))
+
+
+def _no_header(file: File, top: list[list[str]], wanted: Wanted) -> NoReturn:
+    first = max(top, key=lambda row: sum(map(bool, row)), default=[])
+    check_columns(len(first), file)
+    needed = ", ".join(" or ".join(choice) for choice in wanted.choices)
+    found = (
+        f"It starts with {some(first, 20)}.{wanted.advice(first)}" if any(first) else "It is empty."
+    )
+    raise UserError(
+        f"{file} needs a header with {needed} in its first {TITLE_ROWS} rows, separated by "
+        f"commas, semicolons or tabs. {found}"
+    )
+
+
+def _table(file: File, rows: Rows, report: Report, options: Options) -> Table:
+    header, top = [cell.strip() for cell in rows.header], list(islice(rows.body, 20))
+    if rows.quoted and top and all(len(row) == len(header) + 1 and row[0].isdigit() for row in top):
+        header.insert(0, "")  # R's write.table gives its row names no header
+    check_columns(len(header), file)
+    names = names_of(header)
     if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        twice = Counter(names).most_common(1)[0][0]
         raise UserError(f"{file} has two columns named {twice!r}. Rename or delete one.")
     first = rows.first_number or len(rows.above) + 2
-    cells = np.concatenate([*_chunks(file, rows.body, len(names), first)]).reshape(-1, len(names))
-    repeats = (cells == [cell.strip() for cell in rows.header]).all(1) & (len(names) > 1)
+    cells = np.concatenate([*_chunks(file, chain(top, rows.body), len(names), first)])
+    cells = cells.reshape(-1, len(names))
+    repeats = (cells == np.array(header, TEXT)).all(1) & (len(names) > 1)
     kept = np.flatnonzero((cells != "").any(1) & ~repeats)
     columns = {name: column[kept] for name, column in zip(names, cells.T, strict=True)}
-    table = Table(file, columns, kept + first, rows.delimiter, notes)
-    if titles := sum(any(row) for row in rows.above):
-        table.note(f"skipped {titles} row(s) above the header.")
+    titles = {name: title or name for name, title in zip(names, header, strict=True)}
+    table = Table(
+        file, columns, kept + first, rows.delimiter, report, options, titles, rows.bare_na
+    )
+    if above := sum(any(row) for row in rows.above):
+        table.note(f"skipped {above} row(s) above the header.")
     if repeats.any():
         table.note(f"skipped {repeats.sum()} row(s) that repeat the header.")
-    return _without_unnamed(table)
+    return table
 
 
 def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
     """All cells, in flat arrays. Compact text takes far less memory than objects."""
-    cells: list[str] = []
+    cells, absent = list[str](), 0
     for number, row in enumerate(body, first):
         if "\0" in "".join(row):
             raise UserError(f"{file}, row {number}: it holds a NUL byte. Save it as UTF-8.")
-        cells += map(str.strip, row if len(row) == width else _fit(row, width, file, number))
+        if len(row) != width:
+            absent, row = absent + width - len(row), _fit(row, width, file, number)
+            if absent > MAX_ABSENT_CELLS + 100 * number:
+                raise UserError(
+                    f"{file}: its rows lack more cells than the limit of {MAX_ABSENT_CELLS:,}. "
+                    "Check its header, or give a row for each vote."
+                )
+        cells += map(str.strip, row)
         if len(cells) > _CELLS_PER_CHUNK:
-            yield np.array(cells, _TEXT)
+            yield np.array(cells, TEXT)
             cells = []
-    yield np.array(cells, _TEXT)
+    yield np.array(cells, TEXT)
 
 
 def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
@@ -173,12 +221,15 @@ def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
 
 def _without_unnamed(table: Table) -> Table:
     """Drop nameless columns that are empty, or that number the rows as pandas and R do."""
-    unnamed = [name for name in table.columns if re.fullmatch(r"unnamed:[ _]\d+", name)]
-    for position, (name, cells) in enumerate(table.columns.items(), 1):
-        if name in unnamed and (filled := cells != "").any():
-            if position > 1 or not np.strings.isdigit(cells).all():
-                row = int(filled.argmax())
-                table.fail(row, f"column {position} holds {cells[row]!r} but has no name. Name it.")
+    unnamed = [name for name in table.columns if re.fullmatch(r"unnamed:_\d+(\.\d+)?", name)]
+    unnamed = [name for name in unnamed if name not in table.options.ignore]
+    for name in unnamed:
+        if (filled := (cells := table.columns[name]) != "").any():
+            if not name.startswith("unnamed:_0") or not np.strings.isdigit(cells).all():
+                row, position = int(filled.argmax()), int(re.split(r"[_.]", name)[1]) + 1
+                advice = choose_one("graph", [name]) if position == 1 else ""
+                fault = f"column {position} holds {cells[row]!r} but has no name. Name it, or add"
+                table.fail(row, f"{fault} {table.options.adding('ignore', name)}. {advice}")
             table.note("its nameless first column is taken to number the rows, and is not used.")
     return table.without(unnamed)
 
@@ -186,6 +237,7 @@ def _without_unnamed(table: Table) -> Table:
 def find_table(files: Sequence[File], stem: str) -> File | None:
     """The one file named like `edges.csv` or `Edges.xlsx`, if there is one."""
     found = [f for f in files if f.name.lower() in [stem + suffix for suffix in SUFFIXES]]
+    found = [file for file in found if file.name.lower().endswith(_PLAIN_SUFFIXES)] or found
     if len(found) > 1:
         raise UserError(f"Both {found[0]} and {found[1]} are there. Keep only the one to read.")
     return found[0] if found else None

@@ -1,17 +1,20 @@
-"""New graphs, with the features that a model was trained on."""
+"""New graphs, read as a model's training data was, and with the same features."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.files import inputs
+from gpcd.data.files import graph_tables
 from gpcd.data.files.conllu import read_conllu
-from gpcd.data.files.inputs import Input, Options
-from gpcd.data.files.molecules import molecule_graphs
+from gpcd.data.files.inputs import Input, open_input
+from gpcd.data.files.molecule_graphs import molecule_graphs
 from gpcd.data.files.node_features import Schema, schema_of
+from gpcd.data.files.options import Options
+from gpcd.data.files.single_table import read_single_table
 from gpcd.data.files.tables import Table
 from gpcd.data.reading.categories import some
 from gpcd.data.sources.tu import find_parts, read_tu
@@ -22,84 +25,138 @@ _EDGES = "a folder with edges.csv"
 # For each kind of reader, the kinds of input that it takes, and those in words.
 _ACCEPTED = {
     "edges": (("edges",), _EDGES),
-    "numeric": (("edges",), _EDGES),
+    "graphs": (("graphs", "table"), "a table with a row of features for each graph"),
+    "numeric": (("edges", "graphs"), f"{_EDGES}, or a graphs.csv"),
     "tu": (("tu", "edges"), f"a TU folder or archive, or {_EDGES}"),
-    "smiles": (("table",), "a table with a smiles column"),
+    "smiles": (("table",), "a table with a smiles column, or an SDF file"),
     "sentences": (("table", "conllu"), "a table with a text column, or a CoNLL-U file"),
 }
 
 
-def read_new_graphs(path: str | Path, reader: Mapping[str, Any]) -> GraphDataset:
+def read_new_graphs(path: str | Path, reader: Mapping[str, Any], **changes: Any) -> GraphDataset:
     """Unlabelled graphs, with the features of the data set whose `reader` is given.
 
     Labels in the files are not read. A category that the training data lacked gives zeros.
-    That, and whatever else was skipped or assumed, is warned of.
+    That, and whatever else was skipped or assumed, is warned of. `source["lost"]` has the ids of
+    the graphs that were skipped.
+
+    Args:
+        changes: Where these files differ from the training data: arguments of `load_files` such
+            as `columns`, `decimal` or `invalid`.
     """
     if (kind := reader.get("kind")) not in _ACCEPTED:
         raise UserError(
             f"The model does not say how to read files (its reader is {kind!r}). If it was "
             "trained from Python, predict from Python; otherwise upgrade gpcd."
         )
-    stored = {key: reader[key] for key in inputs.STORED_OPTIONS if key in reader}
-    given = inputs.open_input(path, Options(**stored))
+    given = open_input(path, options_of(reader, changes))
     kinds, in_words = _ACCEPTED[kind]
     if given.kind not in kinds:
         raise UserError(f"The model takes {in_words}, and {given.path} is not that.")
-    if given.kind == "edges":
-        data = inputs.from_edge_tables(given, lambda table: _columns(table, reader))
-    elif given.kind == "tu":
-        data = read_tu(find_parts(given.path)[1], directed=reader["directed"], reader=reader)
-    elif kind == "smiles":
-        _, rows, ids = inputs.read_single_table(given, "smiles")
-        data = replace(molecule_graphs(rows, schema_of(reader)), ids=ids)
-    else:
-        data = _sentences(given, reader)
-    notes = data.source.get("notes", []) + given.notes
-    for note in notes:
+    given.kind = "graphs" if kind == "graphs" else given.kind
+    build, ids, whole = given.gather(lambda: _read(given, reader))
+    data = graph_tables.with_graph_features(build(), whole)
+    source = data.source | given.source(tables=["nodes"]) | {"lost": sorted(given.lost)}
+    source["notes"] = data.source.get("notes", []) + source["notes"]
+    for note in source["notes"]:
         warnings.warn(note, stacklevel=2)
-    return replace(data, reader=dict(reader), source={**data.source, "notes": notes})
+    return replace(data, ids=ids, reader=dict(reader), source=source)
 
 
-def _columns(table: Table, reader: Mapping[str, Any]) -> Schema:
-    """Columns by their names in training or, where they had none, in the order of the table."""
-    if reader["kind"] == "edges":
-        width = len(wanted := schema_of(reader))
+def options_of(reader: Mapping[str, Any], changes: Mapping[str, Any]) -> Options:
+    """The options of the training data, with `changes`. Release 0.1.0 stored only three."""
+    released = {
+        key: reader[key] for key in ("directed", "repeated_edges", "decimal") if key in reader
+    }
+    stored = reader.get("options") or released | {"version": 1 if "columns" in reader else 2}
+    changed = {key: value for key, value in changes.items() if value is not None}
+    named = {role: name for role, name in changed.get("columns", {}).items() if name is not None}
+    return Options.of({**stored, **changed, "columns": stored.get("columns", {}) | named})
+
+
+def _read(
+    given: Input, reader: Mapping[str, Any]
+) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None]:
+    """A function that builds the graphs, their ids, and the table of their own features."""
+    nodes, edges, whole = (partial(_schema, reader, part) for part in ("node", "edge", "graph"))
+    build: Callable[[], GraphDataset]
+    if given.kind == "graphs":
+        rows = graph_tables.read_graph_table(given, None, nodes)
+        assert rows is not None
+        return partial(graph_tables.one_node_graphs, rows), rows.ids, None
+    if given.kind in ("edges", "tu"):
+        if given.kind == "edges":
+            weights = reader.get("weighted") is not False
+            data = graph_tables.from_edge_tables(given, nodes, edges, weights=weights)
+        else:
+            data = read_tu(find_parts(given.path)[1], directed=reader["directed"], reader=reader)
+            given.lost.update(data.source.get("without_nodes", ()))
+        if reader.get("weighted") and data.graphs.weight is None:
+            given.report.notes.append("The model was trained on weighted edges; these count as 1.")
+        ids, build = data.graph_ids, partial(replace, data)
+    elif given.kind == "conllu":
+        ids, words, heads = read_conllu(given.main)
+        given.used.append(given.main)
+        build = partial(_checked, given, reader, parsed_graphs, words, heads)
+    elif reader["kind"] == "smiles":
+        _, ids, smiles, table = read_single_table(given, "smiles")
+        build = partial(molecule_graphs, smiles, table, reader)
+    elif reader["parser"] is None:
+        raise UserError("The model was trained on CoNLL-U trees. Give a CoNLL-U file.")
     else:
-        labels = reader.get("node_labels", [])
-        numbers = reader["width"] if reader["kind"] == "numeric" else reader["attributes"]
+        _, ids, texts, _ = read_single_table(given, "text")
+        build = partial(_checked, given, reader, sentence_graphs, "files", texts, reader["parser"])
+    if not reader.get("graph_columns") and not reader.get("graph_width"):
+        return build, ids, None
+    if (rows := graph_tables.read_graph_table(given, ids, whole)) is None:
+        raise UserError(
+            f"The model reads features of whole graphs. Add a graphs.csv to {given.path}."
+        )
+    return build, ids, rows
+
+
+def _schema(reader: Mapping[str, Any], part: str, table: Table) -> Schema:
+    """Columns by their names in training or, where they had none, in the order of the table."""
+    key = "columns" if part == "node" else f"{part}_columns"
+    if key in reader:
+        width = len(wanted := schema_of(reader, key))
+    else:
+        labels = reader.get(f"{part}_labels", [])
+        numbers = reader.get(f"{part}_width", 0)
+        if part == "node":
+            numbers = reader["width"] if reader["kind"] == "numeric" else reader["attributes"]
         kinds = [None] * numbers + [list(map(str, known)) for known in labels]
         wanted, width = dict(zip(table.columns, kinds, strict=False)), len(kinds)
         if width and table.columns and len(table.columns) != width:
             raise UserError(
                 f"{table.file} has {len(table.columns)} feature columns "
                 f"({some(list(table.columns))}), but the model takes {numbers} numbers"
-                + (f", then {len(labels)} node label(s)." if labels else ".")
+                + (f", then {len(labels)} {part} label(s)." if labels else ".")
             )
     if width and not table.columns:
         names = f": {some(list(wanted), 20)}" if wanted else ""
         raise UserError(
-            f"The model was trained on node features. Give {table.file} the columns graph, node "
+            f"The model was trained on {part} features. Give {table.file} the columns of ids "
             f"and {width} more{names}."
         )
-    table.note_unused(*wanted)
+    if part != "edge":
+        table.note_unused(*wanted)
     return wanted
 
 
-def _sentences(given: Input, reader: Mapping[str, Any]) -> GraphDataset:
-    if given.kind == "conllu":
-        ids, words, heads = read_conllu(given.main)
-        built = parsed_graphs(words, heads, reader["embedder"])
-    elif reader["parser"] is None:
-        raise UserError("The model was trained on CoNLL-U trees. Give a CoNLL-U file.")
-    else:
-        _, rows, ids = inputs.read_single_table(given, "text")
-        texts = rows.columns["text"].tolist()
-        built = sentence_graphs("files", texts, reader["parser"], reader["embedder"])
-        if (now := built.reader["parser_identity"]) != (then := reader["parser_identity"]):
-            rows.note(f"the parser is now {now}, but was {then} in training.")
+def _checked(
+    given: Input, reader: Mapping[str, Any], build: Callable[..., GraphDataset], *arguments: Any
+) -> GraphDataset:
+    """Sentence graphs, from the models that training had."""
+    built = build(*arguments, reader["embedder"])
+    now, then = built.reader["parser_identity"], reader["parser_identity"]
+    if now not in (None, then):
+        given.report.notes.append(
+            f"{given.main.name}: the parser is now {now}, but was {then} in training."
+        )
     if built.reader["width"] != reader["width"]:
         raise UserError(
             f"The text encoder {reader['embedder']} gives {built.reader['width']} features, but "
             f"gave {reader['width']} in training. Put the original back in its place."
         )
-    return replace(built, ids=ids)
+    return built

@@ -45,10 +45,13 @@ def groups(keyed: Iterable[tuple[Hashable, str]]) -> list[list[str]]:
 
 
 def similar_names(names: Iterable[str]) -> list[list[str]]:
-    """Groups of names that differ only in case, spaces, character width or a final full stop."""
+    """Groups of names that differ only in case, spacing, a final stop or a number's form."""
 
     def key(name: str) -> str:
-        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+        if _NUMBER.fullmatch(name) and len(name) < 16:
+            return str(float(name))
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        return re.sub(r"\s|(?<=[^\W\d])[-_](?=[^\W\d])", "", plain)
 
     return groups((key(name), name) for name in names)
 

@@ -1,5 +1,6 @@
 """The files of a folder or a zip archive, read alike. Nothing is unpacked to disk."""
 
+import gzip
 import io
 import lzma
 import zipfile
@@ -12,7 +13,7 @@ from typing import IO
 
 import charset_normalizer
 
-from gpcd.data.reading.limits import check_unpacked
+from gpcd.data.reading.limits import MAX_GZIP_BYTES, check_unpacked
 from gpcd.errors import UserError
 
 # RuntimeError is how zipfile reports a password or an unknown compression.
@@ -36,7 +37,8 @@ class File:
 
     @property
     def suffix(self) -> str:
-        return Path(self.name).suffix.lower()
+        """That of the content: `.csv` for `a.csv.gz`."""
+        return Path(self.name.lower().removesuffix(".gz")).suffix
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -52,7 +54,14 @@ class File:
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
-            return stream.read(size)
+            if not self.name.lower().endswith(".gz"):
+                return stream.read(size)
+            content = gzip.GzipFile(fileobj=stream).read(MAX_GZIP_BYTES + 1 if size < 0 else size)
+        if len(content) > MAX_GZIP_BYTES:
+            raise UserError(
+                f"{self} unpacks past the limit of {MAX_GZIP_BYTES:,} bytes. Unpack it."
+            )
+        return content
 
     def text(self) -> io.TextIOWrapper:
         """The file's text, with its own line endings."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ def sentence_graphs(name: str, texts: Sequence[str], parser: str, embedder: str)
         _write_graphs(folder, embedder=embedder, **read_json(trees))
 
     folder = prepared(name, {"texts": _digest(texts), **source}, build)
-    return _load(folder, source, parser)
+    return replace(_load(folder, source, parser), descriptions=list(texts))
 
 
 def parsed_graphs(words: list[list[str]], heads: list[list[int]], embedder: str) -> GraphDataset:
@@ -65,7 +66,8 @@ def parsed_graphs(words: list[list[str]], heads: list[list[int]], embedder: str)
         _write_graphs(folder, words, heads, embedder)
 
     folder = prepared("files", {"trees": _digest([words, heads]), "embedder": embedder}, build)
-    return _load(folder, {"embedder": embedder}, None)
+    texts = [" ".join(sentence) for sentence in words]
+    return replace(_load(folder, {"embedder": embedder}, None), descriptions=texts)
 
 
 def _digest(value: Sequence[Any]) -> str:

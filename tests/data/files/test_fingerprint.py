@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from data_files import TOY, write
 
@@ -6,6 +8,7 @@ from gpcd.data.files.fingerprint import files_read, fingerprint
 from gpcd.errors import UserError
 
 TU = {"T_A.txt": "1, 2", "T_graph_indicator.txt": "1\n1", "readme.txt": "", "labels.csv": ""}
+CLAIM = (Path(__file__).parents[2] / "stored/0.1.0/stopped/config.json").read_text()
 PREDICTED = "graph,label,confidence\n1,a,0.5\n"
 
 
@@ -50,7 +53,7 @@ def test_names_and_bytes_count_but_not_the_folder(tmp_path):
 )
 def test_predictions_replace_no_file_of_a_run_or_a_user(tmp_path, out):
     files = dict.fromkeys(["run/resolved_labels.csv", "data/labels.csv"], PREDICTED)
-    write(tmp_path, files | {"run/config.json": "{}", "data/edges.csv": "", "my.csv": "mine"})
+    write(tmp_path, files | {"run/config.json": CLAIM, "data/edges.csv": "", "my.csv": "mine"})
     (tmp_path / "link.csv").symlink_to(tmp_path / "run/resolved_labels.csv")
-    with pytest.raises(UserError, match="Set another `out`"):
+    with pytest.raises(UserError, match="Name another file"):
         predict(str(tmp_path / "run"), str(tmp_path / "data"), str(tmp_path / out))

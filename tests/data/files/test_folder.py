@@ -44,7 +44,11 @@ def test_the_clean_folder(clean):
         [0, 0, 1, 3],
         [0, 0, 0, 5],
     ]
-    assert clean.source["notes"] == []
+    assert [note.split("'")[1] for note in clean.source["notes"]] == ["None", "NA"]
+    assert clean.votes.annotators == ["ann", "bo", "cy"]
+    assert clean.votes.item.tolist() == [0, 0, 0, 1, 1]
+    assert clean.votes.annotator.tolist() == [0, 1, 2, 0, 1]
+    assert clean.votes.label.tolist() == [1, 1, 0, 3, 2]
 
 
 def rewritten(text, change=lambda rows: rows, **dialect):
@@ -186,7 +190,8 @@ def test_what_is_skipped_is_told(load):
     data = load(BARE, edges="Title\ngraph,source,target,kind\n1,a,b,x\n2,a,,y\n")
     assert [note.removeprefix("edges.csv: ") for note in data.source["notes"]] == [
         "skipped 1 row(s) above the header.",
-        "these columns are not used: 'kind'.",
+        "these columns are not used: 'kind'. "
+        "For edge features, add 'dataset.edge_features=[kind]'.",
         "1 row(s) have no target, and give a node but no edge.",
     ]
 
@@ -229,7 +234,7 @@ def test_likely_slips_are_told(load):
         ("labels", "graph,label\n1,x\n02,y", ", row 3: there is no graph '02'.*mean '2'"),
         ("labels", 'graph,candidates\n1,"x, y"\n2,y\n2,x', ", row 2: .*several classes"),
         ("labels", "graph,label,candidates\n1,x,x|y", " has both a label and a candidates"),
-        ("labels", "graph,annotator,answer\n1,ann,x", " needs a label column"),
+        ("labels", "graph,annotator,p,q\n1,ann,x,y", ": it needs a label column"),
         ("truth", "graph,label\n1,x\n1,y", ", row 3: graph '1' has another label in row 2"),
         ("truth", "graph,label\n1,x|y", ", row 2: .*A true label is one class"),
         ("splits", "graph,split\n1,Train\n2,holdout", ", row 3: 'holdout' is no split"),
@@ -247,7 +252,6 @@ def test_faults_name_the_file_and_the_row(load, name, text, fault):
         ({"edges.csv": None}, "holds no edges.csv"),
         ({"edges.tsv": ""}, "Both .* Keep only"),
         ({"labels.csv": "graph,label\n1,x"}, "at least two"),
-        ({"labels.csv": "graph,x,y\n1,1,0", "truth.csv": "graph,label\n1,x"}, "for the class 'x'"),
     ],
 )
 def test_faults_of_the_folder(load, files, fault):

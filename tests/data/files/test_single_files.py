@@ -36,7 +36,7 @@ def test_molecules(table):
     assert edge_list(data.graphs) == [(0, 1), (1, 0), (1, 2), (2, 1)]
     assert data.candidates.tolist() == [[1, 1], [0, 1]]
     assert data.y.tolist() == [0, UNKNOWN] and data.splits.tolist() == [TEST, UNKNOWN]
-    assert data.graphs.x.sum(1).tolist() == [7] * 4 and len(data.graphs.x.unique(dim=0)) == 4
+    assert data.graphs.x.sum(1).tolist() == [9] * 4 and len(data.graphs.x.unique(dim=0)) == 4
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_new_molecules_with_an_unseen_element(table):
     old = load_files(table(MOLECULES))
     with pytest.warns(UserWarning, match=r"'element' has values .*'S'"):
         new = read_new_graphs(table("smiles\nCCO\nCCS"), json.loads(json.dumps(old.reader)))
-    assert torch.equal(new.graphs.x[:3], old.graphs.x[:3]) and new.graphs.x[5].sum() == 6
+    assert torch.equal(new.graphs.x[:3], old.graphs.x[:3]) and new.graphs.x[5].sum() == 8
 
 
 def test_sentences_and_new_ones(tmp_path, text_models):

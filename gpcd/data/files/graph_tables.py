@@ -1,0 +1,180 @@
+"""Graphs and their features from `edges.csv`, `nodes.csv` and `graphs.csv`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from gpcd.data.dataset import GraphDataset
+from gpcd.data.edges import distinct_edges, unlabelled
+from gpcd.data.files.edge_tables import Structure, read_structure
+from gpcd.data.files.inputs import Input
+from gpcd.data.files.layouts import EXTRAS
+from gpcd.data.files.leaks import without_answers
+from gpcd.data.files.node_features import (
+    Schema,
+    describe,
+    feature_matrix,
+    infer_schema,
+    with_vectors,
+)
+from gpcd.data.files.numbers import is_numeric
+from gpcd.data.files.report import Fault, Unusable
+from gpcd.data.files.tables import Table
+from gpcd.data.reading.categories import natural_order, positions, some
+from gpcd.data.reading.folders import File
+from gpcd.errors import UserError
+
+# For new graphs: the schema that training had for a table of features.
+Choose = Callable[[Table], Schema] | None
+_LABELS = ("label", "candidates", *EXTRAS)
+
+
+class GraphTable(NamedTuple):
+    """`x` has the features of the graphs `ids`, and `labels` the table's other columns."""
+
+    ids: list[str]
+    x: Any
+    schema: Schema
+    labels: Table
+
+
+def read_edge_tables(
+    given: Input,
+    keys: Sequence[str],
+    choose: Choose = None,
+    choose_edges: Choose = None,
+    *,
+    weights: bool = True,
+) -> tuple[Structure, Any, Schema]:
+    """The structure, the node features and their schema.
+
+    `keys` is `["graph"]`, or empty if all nodes belong to one graph. For new graphs, the
+    `choose` functions give the schemas, and `weights` says whether the model knows edge weights.
+    """
+    used = [*keys, "source", "target"]
+    used += ["weight"] * weights
+    edges = given.read(given.main, used[: len(keys) + 2], ["weight"])
+    extra = edges.without(used)
+    named = given.options.edge_features
+    if lacking := [name for name in named if name not in edges]:
+        raise UserError(
+            f"dataset.edge_features names {lacking[0]!r}, but {edges.file} has "
+            f"{some(list(edges.columns), 20)}."
+        )
+    # Edge features without names, as those of a model from Python, are all further columns.
+    nameless = choose_edges is not None and not named
+    features = _vectors(given, extra.without(["weight"]) if nameless else edges.having(*named))
+    edge_schema = (choose_edges or infer_schema)(features)
+    if unused := [name for name in extra.columns if name not in (*named, *edge_schema)]:
+        hint = f" For edge features, add {given.options.adding('edge_features', *unused[:5])}."
+        edges.note(f"these columns are not used: {some(unused)}.{hint * bool(keys and not choose)}")
+    edges = replace(features, columns=features.columns | edges.having(*used).columns)
+    nodes = given.beside("nodes", [*keys, "node"])
+    structure = read_structure(edges, nodes, edge_schema)
+    if nodes is None:
+        none = replace(edges, file=File(given.path / "nodes.csv"), columns={})
+        return (
+            structure,
+            np.empty((len(structure.node_names), 0), np.float32),
+            (choose or infer_schema)(none),
+        )
+    items = np.argsort(structure.node_rows)
+    if keys:
+        items = np.arange(len(structure.ids)).repeat(structure.sizes)[items]
+    x, schema = _features(given, nodes, [*keys, "node"], items, choose)
+    return structure, x[structure.node_rows], schema
+
+
+def _vectors(given: Input, table: Table) -> Table:
+    return table if given.options.version == 1 else with_vectors(table, commas=bool(given.meta))
+
+
+def _features(
+    given: Input, table: Table, keys: Sequence[str], items: Any, choose: Choose
+) -> tuple[Any, Schema]:
+    features = _vectors(given, table.without(keys))
+    if choose is None and given.options.version > 1:
+        features = without_answers(features, items)
+    schema = (choose or infer_schema)(features)
+    given.features.append((features.having(*schema), items))
+    # The ids stay, so that a faulty row can name its graph.
+    features = replace(features, columns=features.columns | table.having(keys[0]).columns)
+    return feature_matrix(features, schema), schema
+
+
+def from_edge_tables(
+    given: Input, choose: Choose = None, choose_edges: Choose = None, *, weights: bool = True
+) -> GraphDataset:
+    structure, x, schema = read_edge_tables(given, ["graph"], choose, choose_edges, weights=weights)
+    reader = {
+        "kind": "edges",
+        "columns": describe(schema),
+        "edge_columns": describe(structure.edge_schema),
+        "weighted": structure.edges.weight is not None,
+    }
+    graphs = structure.edges.pack(x, structure.sizes)
+    return unlabelled(graphs, structure.node_names, reader, structure.edges.counts, structure.ids)
+
+
+def read_graph_table(
+    given: Input, ids: list[str] | None, choose: Choose = None
+) -> GraphTable | None:
+    """`graphs.csv`, if there is one. It must have a row for each of `ids`, if they are known."""
+    if (file := given.main if ids is None else given.find("graphs")) is None:
+        return None
+    table = given.read(file, ["graph"], _LABELS)
+    if len(table) == 0:
+        raise UserError(f"{file} has no rows below its header.")
+    coded = table.coded("graph")
+    ids = natural_order(coded.values) if ids is None else ids
+    items, first = coded.within(ids), np.unique(coded.codes, return_index=True)[1][coded.codes]
+    remedy = "Give it nodes, or delete the row."
+    table.reject(items < 0, lambda row: f"graph {coded.at(row)!r} has no nodes.", remedy)
+    table.reject(
+        first != np.arange(len(table)),
+        lambda row: f"graph {coded.at(row)!r} is already in row {table.numbers[first[row]]}.",
+        "Keep one, and put votes in labels.csv.",
+    )
+    if absent := [
+        name for name, at in zip(ids, positions(ids, coded.values), strict=True) if at < 0
+    ]:
+        raise Unusable([Fault(file, f"for {n!r}", n, "it is missing.", "Add it.") for n in absent])
+    names = (
+        []
+        if choose
+        else [name for name in table.without(["graph", *_LABELS]).columns if _is_name(table, name)]
+    )
+    if names:
+        table.note(f"{some(names)} look(s) like names or ids, and will be no feature.")
+    x, schema = _features(given, table.without(names), ["graph", *_LABELS], items, choose)
+    return GraphTable(ids, x[np.argsort(items)], schema, table.having("graph", *_LABELS))
+
+
+def _is_name(table: Table, name: str) -> bool:
+    cells = table.columns[name]
+    if name in table.options.categorical or len(cells) < 10 or is_numeric(table, name):
+        return False
+    return len(set(cells)) > 0.9 * len(cells) and list(
+        with_vectors(table.having(name)).columns
+    ) == [name]
+
+
+def one_node_graphs(table: GraphTable) -> GraphDataset:
+    if not table.schema:
+        raise UserError(f"{table.labels.file} needs features, or an edges.csv beside it.")
+    none = np.empty(0, np.int64)
+    graphs = distinct_edges(none, none, len(table.x)).pack(table.x, np.ones(len(table.x), np.int64))
+    reader = {"kind": "graphs", "columns": describe(table.schema)}
+    return unlabelled(graphs, table.ids, reader, {}, table.ids)
+
+
+def with_graph_features(data: GraphDataset, table: GraphTable | None) -> GraphDataset:
+    if table is None or not table.schema:
+        return data
+    graphs = replace(data.graphs, graph_x=torch.from_numpy(table.x))
+    return replace(
+        data, graphs=graphs, reader=data.reader | {"graph_columns": describe(table.schema)}
+    )

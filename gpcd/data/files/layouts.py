@@ -1,0 +1,216 @@
+"""The layouts of a table of votes: a label column, a column an annotator, or a column a class."""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcd.data.files.columns import choose_one
+from gpcd.data.files.missing import without_missing
+from gpcd.data.files.names import plain_name
+from gpcd.data.files.node_features import numbers_rows
+from gpcd.data.files.options import column_name
+from gpcd.data.files.tables import Table
+from gpcd.data.reading.categories import some
+from gpcd.errors import UserError
+
+VOTE_COLUMNS = ("label", "candidates", "annotator")
+EXTRAS = ("truth", "split", "group")
+_REMARKS = ("comment", "comments", "note", "notes", "_name")
+_LABEL_STUDIO = (
+    *("id", "annotation_id", "created_at", "updated_at"),
+    *("lead_time", "agreement", "was_cancelled"),
+)
+_MARKS = {"": "0", "false": "0", "true": "1", "x": "1"}
+_MOST_VOTES = 1000  # in a cell of a class matrix
+
+
+class Answer(NamedTuple):
+    """The classes that one annotator named in one row. An unsigned answer has no annotator."""
+
+    row: int
+    annotator: str
+    classes: tuple[str, ...]
+
+
+def unexplained(table: Table, key: str) -> list[str]:
+    """The columns that may hold votes, since nothing else is known of them."""
+    known = (key, "annotator", *EXTRAS, *_REMARKS, *_LABEL_STUDIO * ("annotation_id" in table))
+    columns = [
+        name for name in table.columns if name not in known and not numbers_rows(table, name)
+    ]
+    answers = [name for name in columns if name.startswith("answer.")]
+    return answers if answers and "annotator" in table else columns
+
+
+def read_answers(table: Table, key: str, classes: Collection[str]) -> Iterator[Answer]:
+    """The answers in a table. `classes` are those that the user listed, or gave as true labels."""
+    columns = [name for name in ("label", "candidates") if name in table]
+    if len(columns) == 2:
+        raise UserError(
+            f"{table.file} has both a label and a candidates column. If label holds the true "
+            "classes, add dataset.columns.truth=label; if not, dataset.columns.label=label."
+        )
+    if not columns and (named := table.options.columns.get("label")):
+        _choose(table, unexplained(table, key), f"it has no column {named!r}.")
+    guessed, columns = not columns, columns or unexplained(table, key)
+    if not columns:
+        raise UserError(
+            f"{table.file} needs a label column, a candidates column, or a column for each "
+            f"annotator. It has {some(list(table.columns))}."
+        )
+    valid, table = _valid_rows(table), without_missing(table, *columns)
+    signed = table.coded("annotator", blanks=True).at if "annotator" in table else lambda _: ""
+    table.note_unused(*columns, key, "annotator", *EXTRAS, "was_cancelled", "assignmentstatus")
+    if len(columns) > 1 and (counts := _class_matrix(table, columns, classes)) is not None:
+        table.serves("class", *columns)
+        names = [plain_name(re.sub(r"^Answer\.|\.on$", "", table.title(c))) for c in columns]
+        for row in np.flatnonzero(valid & counts.any(1)).tolist():
+            yield Answer(row, signed(row), tuple(np.repeat(names, counts[row]).tolist()))
+        return
+    if guessed:
+        _check_guess(table, columns)
+    coded = [table.coded(column, blanks=True) for column in columns]
+    sets = _sets(table, {cell for column in coded for cell in column.values}, classes)
+    for column, (codes, cells) in zip(columns, coded, strict=True):
+        title = plain_name(table.title(column))
+        for row in np.flatnonzero(valid & (codes >= 0)).tolist():
+            yield Answer(row, title if len(columns) > 1 else signed(row), sets[cells[codes[row]]])
+
+
+def _valid_rows(table: Table) -> NDArray[np.bool_]:
+    """All but Mechanical Turk's rejected assignments and Label Studio's skipped tasks."""
+    valid = np.ones(len(table), bool)
+    for column, void in (("assignmentstatus", "rejected"), ("was_cancelled", "true")):
+        if column in table and (rows := np.strings.lower(table.columns[column]) == void).any():
+            table.note(f"{rows.sum():,} row(s) with {table.title(column)} {void} give no vote.")
+            valid &= ~rows
+    return valid
+
+
+def _choose(table: Table, columns: Sequence[str], reason: str) -> NoReturn:
+    """Stop, and offer the columns for the label: first those with few values, but two or more."""
+
+    def variety(name: str) -> float:
+        filled = [cell for cell in table.columns[name][:1000] if cell]
+        return len(set(filled)) / len(filled) if len(set(filled)) > 1 else 2
+
+    columns = sorted([*columns, *["truth"] * ("truth" in table)], key=variety)
+    titles = list(dict.fromkeys(table.titles.values()))
+    names = [column_name(table.title(column)) for column in columns]
+    raise UserError(
+        f"{table.file}: {reason} Its columns are {some(titles, 30)}. " + choose_one("label", names)
+    )
+
+
+def _check_guess(table: Table, columns: list[str]) -> None:
+    """Columns that are taken for votes must look like votes: few values, and shared ones."""
+    values = {name: Counter(table.columns[name].tolist()) for name in columns}
+    if len(columns) == 1:
+        distinct = values[columns[0]].keys() - {""}
+        if len(distinct) > max(10, len(table) / 2) and "|" not in "".join(distinct):
+            _choose(table, columns, f"{columns[0]!r} looks like ids or measurements, not labels.")
+        table.note(f"{table.title(columns[0])!r} is read as the label.")
+        table.serves("label", *columns)
+        return
+    if "annotator" in table:
+        _choose(table, columns, "it needs a label column beside its annotator column.")
+
+    def parts(cell: str) -> set[str]:
+        return {part.strip().casefold().removesuffix(".0") for part in re.split("[|#]", cell)}
+
+    users = Counter(p for c in values.values() for p in {p for cell in c for p in parts(cell)})
+    strays = []
+    for name, counts in values.items():
+        del counts[""]
+        shared = sum(n for cell, n in counts.items() if any(users[p] > 1 for p in parts(cell)))
+        telling = len(counts) > 2 or counts.total() >= max(3, len(table) / 2)
+        if telling and 2 * shared < counts.total():
+            strays.append(name)
+    if strays and table.options.layout != "annotators":
+        ignore = table.options.adding("ignore", *strays)
+        reason = (
+            f"it has no label column, and {some(strays)} look(s) like no annotator, with values "
+            "that the other columns lack. If all are annotators, add dataset.layout=annotators."
+        )
+        agreeing = sum(bool(values[name]) for name in columns) - len(strays)
+        others = f" If only the others are, add {ignore}." * (agreeing > 1)
+        _choose(table, columns, reason + others)
+    table.serves("annotator's votes", *columns)
+    table.note(
+        f"each of these columns is read as an annotator: {some(columns, 12)}. If they answer "
+        "different questions, choose one with dataset.columns.label=NAME."
+    )
+
+
+def _class_matrix(
+    table: Table, columns: list[str], classes: Collection[str]
+) -> NDArray[Any] | None:
+    """Votes `[rows, columns]`, if the columns are classes. Classes compete; annotators agree."""
+    layout, counts = table.options.layout, np.zeros((len(table), len(columns)), np.int64)
+    if layout == "annotators":
+        return None
+    cells_seen = set[str]()
+    for index, name in enumerate(columns):
+        codes, cells = table.coded(name, blanks=True)
+        cells = [_MARKS.get(cell.casefold(), cell).removesuffix(".0") for cell in cells]
+        if strays := [
+            c for c in cells if not re.fullmatch("[0-9]{1,4}", c) or int(c) > _MOST_VOTES
+        ]:
+            if layout == "classes":
+                _choose(table, columns, f"{name!r} holds {strays[0]!r}, which counts no votes.")
+            return None
+        counts[:, index] = np.array([*map(int, cells), 0])[codes]
+        cells_seen |= {*cells, *[""] * bool((codes < 0).any())}
+    named = {column_name(name) for name in classes if not name.isdigit()} & set(columns)
+    totals, rivals = counts.sum(1), counts.sum(1).var() < counts.var(0).sum()
+    if layout == "auto" and "annotator" not in table and not named:
+        if cells_seen & set(classes) or len(table) < 2:
+            return None
+        if cells_seen <= {"0", "1"} and totals.all() != rivals and len(table) >= 3 + 17 * rivals:
+            reason = (
+                "its columns of 0 and 1 may be classes (add dataset.layout=classes), annotators "
+                "(add dataset.layout=annotators) or separate tasks."
+            )
+            _choose(table, columns, reason)
+        ticked = cells_seen <= {"", "1"} or (cells_seen <= {"0", "1"} and totals.all() and rivals)
+        if not ticked and not (len(table) >= 10 and totals.var() == 0 and rivals):
+            return None
+        table.note(f"each of these columns is read as a class: {some(columns, 12)}.")
+    return (
+        None if "annotator" in table and layout == "auto" and counts.max(initial=0) > 1 else counts
+    )
+
+
+def _sets(table: Table, cells: set[str], classes: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """The classes in each cell: `a|b`, a list in JSON or Python, or doccano's `a#b`."""
+    sets = {cell: [cell] if cell in classes else _listed(cell) or cell.split("|") for cell in cells}
+    hashed = {n: n.split("#") for names in sets.values() for n in names if n not in classes}
+    hashed = {name: parts for name, parts in hashed.items() if len(parts) > 1 and all(parts)}
+    uses = Counter([*classes, *(p for names in sets.values() for n in names for p in n.split("#"))])
+    # One set whose parts are all in use elsewhere shows that # separates classes in this file.
+    if not any(all(uses[part] > 1 for part in parts) for parts in hashed.values()):
+        hashed = hashed if "comments" in table else {}
+    if hashed:
+        table.note(f"cells such as {min(hashed)!r} are read as several classes.")
+    return {
+        cell: tuple(filter(None, (plain_name(p) for n in names for p in hashed.get(n, [n]))))
+        for cell, names in sets.items()
+    }
+
+
+def _listed(cell: str) -> list[str]:
+    if cell[0] + cell[-1] in ("[]", "{}") and len(cell) < 10_000:
+        with suppress(ValueError, SyntaxError, TypeError, KeyError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):  # about stray backslashes
+                value = ast.literal_eval(cell)
+            items = value["choices"] if isinstance(value, dict) else value
+            if all(isinstance(item, str | int) for item in items):
+                return sorted(map(str, items)) or [""]
+    return []

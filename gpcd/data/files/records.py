@@ -1,0 +1,73 @@
+"""Files of records with named fields: JSON, JSON Lines and SDF."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from gpcd.data.molecules.parsing import UNREADABLE, chem, quietly
+from gpcd.data.reading import limits
+from gpcd.data.reading.folders import File
+from gpcd.errors import UserError
+
+SDF_SUFFIXES = (".sdf", ".sd")
+
+
+def json_records(file: File) -> list[dict[str, Any]]:
+    """A list of objects, or an object a line. A task of Label Studio gives one an annotation."""
+    if len(file.read(limits.MAX_JSON_BYTES + 1)) > limits.MAX_JSON_BYTES:
+        raise UserError(f"{file} is past the limit of {limits.MAX_JSON_BYTES:,} bytes. Export CSV.")
+    try:
+        if file.suffix == ".json":
+            records = json.load(file.text())
+        else:
+            records = [json.loads(line) for line in file.text() if line.strip()]
+    except RecursionError:
+        raise UserError(
+            f"{file} is nested past the limit. It should be a list of objects."
+        ) from None
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise UserError(f"{file} must hold a list of objects, one for each row.")
+    return [row for record in records for row in _flattened(record)]
+
+
+def _flattened(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if not isinstance(task.get("data"), dict) or not isinstance(task.get("annotations"), list):
+        yield task
+        return
+    for annotation in task["annotations"] or [{}]:
+        who = annotation.get("completed_by")
+        who = who.get("email", who.get("id")) if isinstance(who, dict) else who
+        results = [
+            result for result in annotation.get("result", ()) if "choices" in result["value"]
+        ]
+        answers = {f"answer.{r['from_name']}": r["value"]["choices"] for r in results}
+        # A field of the task that is called label was there before anyone annotated it.
+        data = {f"data.{k}" if k == "label" else k: value for k, value in task["data"].items()}
+        about = {"annotator": who, "was_cancelled": annotation.get("was_cancelled")}
+        yield {"id": task.get("id"), **data, **about, **answers}
+
+
+def sdf_records(file: File) -> list[dict[str, Any]]:
+    """Each molecule's `smiles`, its title line as `_name`, and its data fields."""
+    content, records = io.BytesIO(file.text().read().encode() + b"\n"), []
+    with quietly():
+        for molecule in chem().ForwardSDMolSupplier(content, sanitize=False, removeHs=False):
+            record = {"smiles": UNREADABLE}
+            if molecule is not None:
+                fields = {name: molecule.GetProp(name) for name in molecule.GetPropNames()}
+                record = {k: v for k, v in fields.items() if k.strip().lower() != "smiles"}
+                record |= {"smiles": _smiles(molecule), "_name": molecule.GetProp("_Name")}
+            records.append(record)
+    return records
+
+
+def _smiles(molecule: Any) -> str:
+    """With the stereochemistry of the drawing or the conformer. Faults are named later."""
+    if not 0 < molecule.GetNumAtoms() <= 3 * limits.MAX_ATOMS:
+        return UNREADABLE
+    try:
+        whole = chem().MolFromMolBlock(chem().MolToMolBlock(molecule, kekulize=False))
+        return str(chem().MolToSmiles(whole or molecule))
+    except (RuntimeError, ValueError):
+        return UNREADABLE

@@ -1,0 +1,5 @@
+"""Molecules, through RDKit."""
+
+from gpcd.data.molecules.parsing import scaffolds
+
+__all__ = ["scaffolds"]
