@@ -78,17 +78,13 @@ class Input:
             table = table.only(np.array([row not in rows for row in table.numbers.tolist()], bool))
         if "graph" in table and self.lost:
             table = table.only(table.coded("graph", blanks=True).within(list(self.lost)) < 0)
-        return table.without(self.options.ignore)
+        return table
 
     def _read(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Table:
         columns = {**(self.meta.columns.get(file, {}) if self.meta else {}), **self.options.columns}
         wanted = Wanted(needed, optional, replace(self.options, columns=columns))
         table = read_table(file, wanted, self.report)
         self.used.append(file)
-        self.report.roles[file.name] = dict.fromkeys(table.titles.values(), "not used")
-        for role in reversed(wanted.known):
-            table.serves(role, *[role] * (role in table))
-        table.serves("ignored", *(name for name in self.options.ignore if name in table))
         if file == self.main and self.kind in ("table", "graphs") and "graph" not in table:
             table.columns["graph"] = np.arange(1, len(table) + 1).astype(TEXT)
         return table
@@ -142,7 +138,7 @@ class Input:
     def check_options(self) -> None:
         """Refuse the name of a column that no table has had."""
         known = {column_name(title) for roles in self.report.roles.values() for title in roles}
-        known |= {name for table in self._tables.values() for name in table.columns}
+        known |= {name for table, _ in self.features for name in table.columns}
         options = {f"columns.{role}": [name] for role, name in self.options.columns.items()}
         options |= {key: list(getattr(self.options, key)) for key in ("categorical", "ignore")}
         for key, names in options.items():

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,13 +22,13 @@ from gpcd.errors import UserError
 
 VOTE_COLUMNS = ("label", "candidates", "annotator")
 EXTRAS = ("truth", "split", "group")
-_REMARKS = ("comment", "comments", "note", "notes", "_name")
+_REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks", "_name")
 _LABEL_STUDIO = (
     *("id", "annotation_id", "created_at", "updated_at"),
     *("lead_time", "agreement", "was_cancelled"),
 )
-_MARKS = {"": "0", "false": "0", "true": "1", "x": "1"}
-_MOST_VOTES = 1000  # in a cell of a class matrix
+_MARKS = {"false": "0", "true": "1", "x": "1"}
+_COUNT = re.compile("[0-9]{1,3}")
 
 
 class Answer(NamedTuple):
@@ -74,10 +74,10 @@ def read_answers(table: Table, key: str, classes: Collection[str]) -> Iterator[A
         for row in np.flatnonzero(valid & counts.any(1)).tolist():
             yield Answer(row, signed(row), tuple(np.repeat(names, counts[row]).tolist()))
         return
-    if guessed:
-        _check_guess(table, columns)
     coded = [table.coded(column, blanks=True) for column in columns]
     sets = _sets(table, {cell for column in coded for cell in column.values}, classes)
+    if guessed:
+        _check_guess(table, columns, sets)
     for column, (codes, cells) in zip(columns, coded, strict=True):
         title = plain_name(table.title(column))
         for row in np.flatnonzero(valid & (codes >= 0)).tolist():
@@ -109,12 +109,10 @@ def _choose(table: Table, columns: Sequence[str], reason: str) -> NoReturn:
     )
 
 
-def _check_guess(table: Table, columns: list[str]) -> None:
+def _check_guess(table: Table, columns: list[str], sets: Mapping[str, Sequence[str]]) -> None:
     """Columns that are taken for votes must look like votes: few values, and shared ones."""
-    values = {name: Counter(table.columns[name].tolist()) for name in columns}
     if len(columns) == 1:
-        distinct = values[columns[0]].keys() - {""}
-        if len(distinct) > max(10, len(table) / 2) and "|" not in "".join(distinct):
+        if len({name for names in sets.values() for name in names}) > max(10, len(table) / 2):
             _choose(table, columns, f"{columns[0]!r} looks like ids or measurements, not labels.")
         table.note(f"{table.title(columns[0])!r} is read as the label.")
         table.serves("label", *columns)
@@ -122,15 +120,15 @@ def _check_guess(table: Table, columns: list[str]) -> None:
     if "annotator" in table:
         _choose(table, columns, "it needs a label column beside its annotator column.")
 
-    def parts(cell: str) -> set[str]:
-        return {part.strip().casefold().removesuffix(".0") for part in re.split("[|#]", cell)}
-
-    users = Counter(p for c in values.values() for p in {p for cell in c for p in parts(cell)})
-    strays = []
+    values: dict[str, Counter[str]] = {}
+    for name in columns:
+        codes, cells = table.coded(name, blanks=True)
+        named = (one for code in codes[codes >= 0].tolist() for one in sets[cells[code]])
+        values[name] = Counter(one.casefold().removesuffix(".0") for one in named)
+    users, strays = Counter(value for counts in values.values() for value in counts), []
     for name, counts in values.items():
-        del counts[""]
-        shared = sum(n for cell, n in counts.items() if any(users[p] > 1 for p in parts(cell)))
-        telling = len(counts) > 2 or counts.total() >= max(3, len(table) / 2)
+        shared = sum(count for value, count in counts.items() if users[value] > 1)
+        telling = len(counts) > 2 or counts.total() >= max(3 - (len(columns) > 2), len(table) / 2)
         if telling and 2 * shared < counts.total():
             strays.append(name)
     if strays and table.options.layout != "annotators":
@@ -159,10 +157,8 @@ def _class_matrix(
     cells_seen = set[str]()
     for index, name in enumerate(columns):
         codes, cells = table.coded(name, blanks=True)
-        cells = [_MARKS.get(cell.casefold(), cell).removesuffix(".0") for cell in cells]
-        if strays := [
-            c for c in cells if not re.fullmatch("[0-9]{1,4}", c) or int(c) > _MOST_VOTES
-        ]:
+        cells = [_count(cell) for cell in cells]
+        if strays := [cell for cell in cells if not _COUNT.fullmatch(cell)]:
             if layout == "classes":
                 _choose(table, columns, f"{name!r} holds {strays[0]!r}, which counts no votes.")
             return None
@@ -186,6 +182,13 @@ def _class_matrix(
     return (
         None if "annotator" in table and layout == "auto" and counts.max(initial=0) > 1 else counts
     )
+
+
+def _count(cell: str) -> str:
+    """A tick, a truth value or a whole number in any form, as digits. Other cells stay."""
+    with suppress(ValueError):
+        return f"{float(cell):g}"
+    return _MARKS.get(cell.casefold(), cell)
 
 
 def _sets(table: Table, cells: set[str], classes: Collection[str]) -> dict[str, tuple[str, ...]]:

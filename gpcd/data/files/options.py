@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 from gpcd.data.files.names import INVISIBLE
@@ -65,6 +66,7 @@ class Options:
         return override(key, [*getattr(self, key), *names])
 
 
+@lru_cache(2**16)
 def column_name(header: str) -> str:
     name = unicodedata.normalize("NFC", header).strip(INVISIBLE + "#")
     return re.sub(r"\s+", "_", name.casefold().strip())

@@ -50,7 +50,7 @@ def _flattened(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def sdf_records(file: File) -> list[dict[str, Any]]:
     """Each molecule's `smiles`, its title line as `_name`, and its data fields."""
-    content, records = io.BytesIO(file.text().read().encode() + b"\n"), []
+    content, records = io.BytesIO(file.text().read().rstrip().encode() + b"\n"), []
     with quietly():
         for molecule in chem().ForwardSDMolSupplier(content, sanitize=False, removeHs=False):
             record = {"smiles": UNREADABLE}

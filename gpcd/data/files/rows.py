@@ -86,7 +86,7 @@ def _delimited(file: File, score: HeaderScore) -> Rows:
             ) from error
 
     top = list(islice(text, TITLE_ROWS)) or [""]
-    check_columns(max(line.count(mark) for line in top[:1] for mark in _DELIMITERS), file)
+    check_columns(max(line.count(mark) for line in top for mark in _DELIMITERS), file)
     header = max(top, key=lambda line: score(re.split(f'[{_DELIMITERS}"]', line)))
     sniffer = csv.Sniffer()
     sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: -score(header.split(mark)))

@@ -122,12 +122,15 @@ def read_table(file: File, wanted: Wanted, report: Report) -> Table:
             _no_header(file, rows.above, wanted)
         table = _table(file, rows, report, wanted.options)
     roles = wanted.roles(list(table.columns))
-    # A column that bears a role's name but does not play it must not be taken for it.
-    names = {
-        f"{name}_" if name in wanted.known and name not in wanted.options.ignore else name: name
-        for name in table.columns
-        if name not in roles.values()
+    ignored = set(wanted.options.ignore)
+    played = {name: role for role, name in reversed(roles.items())}
+    report.roles[file.name] = {
+        title: played.get(name, "ignored" if name in ignored else "not used")
+        for name, title in table.titles.items()
     }
+    # A column that bears a role's name but does not play it must not be taken for it.
+    others = [name for name in table.columns if name not in played and name not in ignored]
+    names = {f"{name}_" if name in wanted.known else name: name for name in others}
     order = {name: position for position, name in enumerate(table.columns)}
     names = dict(sorted((names | roles).items(), key=lambda pair: order[pair[1]]))
     columns = {new: table.columns[old] for new, old in names.items()}
@@ -146,6 +149,7 @@ def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
     if "label" in columns and "annotator" not in columns:
         names = [table.file.name.rpartition(".")[0] for table in tables]
         columns["annotator"] = np.array(names, TEXT).repeat(list(map(len, tables)))
+    report.roles[archive.name] = report.roles[tables[0].file.name]
     numbers = [f"{number} of {table.file.name}" for table in tables for number in table.numbers]
     return replace(tables[0], file=archive, columns=columns, numbers=np.array(numbers, object))
 
@@ -222,7 +226,6 @@ def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
 def _without_unnamed(table: Table) -> Table:
     """Drop nameless columns that are empty, or that number the rows as pandas and R do."""
     unnamed = [name for name in table.columns if re.fullmatch(r"unnamed:_\d+(\.\d+)?", name)]
-    unnamed = [name for name in unnamed if name not in table.options.ignore]
     for name in unnamed:
         if (filled := (cells := table.columns[name]) != "").any():
             if not name.startswith("unnamed:_0") or not np.strings.isdigit(cells).all():

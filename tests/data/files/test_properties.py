@@ -2,11 +2,15 @@
 
 import csv
 import io
+import json
+import random
 from collections import Counter
 
 import numpy as np
+import pytest
 import torch
 from data_files import TOY, write
+from fuzz_readers import attempt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,13 +45,11 @@ def assert_valid_or_refused(path):
     assert len(set(data.ids)) == len(data) and all(data.ids) and all(data.class_names)
 
 
-@settings(max_examples=100)
-@given(st.sampled_from(list(TOY)), st.integers(0, 120), st.integers(0, 6), CELLS | st.binary())
-def test_a_damaged_folder(tmp_path_factory, name, start, length, patch):
-    text, patch = TOY[name].encode(), patch.encode() if isinstance(patch, str) else patch
-    start %= len(text)
-    damaged = text[:start] + patch + text[start + length :]
-    assert_valid_or_refused(write(tmp_path_factory.mktemp("any"), TOY | {name: damaged}))
+def test_damaged_inputs_of_every_kind(tmp_path):
+    for module in ("rdkit", "openpyxl", "pyarrow"):
+        pytest.importorskip(module)
+    read = [attempt(seed, tmp_path / str(seed)) for seed in range(200)]
+    assert 40 < sum(read) < 160
 
 
 @settings(max_examples=100)
@@ -91,3 +93,105 @@ def test_names_are_coded_exactly(cells):
     coded = encode(np.array(cells, np.dtypes.StringDType()))
     assert [coded.at(row) for row in range(len(cells))] == cells
     assert sorted(coded.values) == sorted(set(cells) - {""})
+
+
+CLASSES, PEOPLE = ["-1", "Cat", "dog fish", "é"], ["Ann", "Bo", "w 3"]
+
+
+def random_votes(rng, ids):
+    """Each (graph, annotator)'s classes. The first graph has all of them from everyone."""
+    answers = {(g, a): rng.sample(CLASSES, rng.choice([0, 1, 1, 2])) for g in ids for a in PEOPLE}
+    return answers | {(ids[0], person): CLASSES for person in PEOPLE}
+
+
+def label_rows(layout, ids, answers):
+    cast = [(g, a, c) for (g, a), names in answers.items() for c in names]
+    filled = [(g, a, names) for (g, a), names in answers.items() if names]
+    counts = Counter((g, c) for g, _, c in cast)
+    return {
+        "long": [("graph", "annotator", "label"), *cast],
+        "crowd-kit": [("task", "worker", "label"), *cast],
+        "wide": [
+            ("graph", *PEOPLE),
+            *((g, *("|".join(answers[g, a]) for a in PEOPLE)) for g in ids),
+        ],
+        "sets": [("graph", "candidates"), *((g, "|".join(n)) for g, _, n in filled)],
+        "doccano": [("id", "label", "Comments"), *((g, "#".join(n), "") for g, _, n in filled)],
+        "matrix": [("graph", *CLASSES), *((g, *(counts[g, c] for c in CLASSES)) for g in ids)],
+        "turk": [
+            ("HITId", "WorkerId", "Input.graph", "Answer.kind"),
+            *((f"h{g}", a, g, "|".join(n)) for g, a, n in filled),
+        ],
+        "studio": [
+            ("annotation_id", "annotator", "graph", "id", "kind"),
+            *((i, a, g, i, json.dumps({"choices": n})) for i, (g, a, n) in enumerate(filled)),
+        ],
+    }[layout]
+
+
+def saved(rng, tables):
+    files = {}
+    for stem, (header, *rows) in tables.items():
+        rows = rng.sample(rows, len(rows))
+        if rng.random() < 0.2:
+            files[f"{stem}.json"] = json.dumps(
+                [dict(zip(header, row, strict=True)) for row in rows]
+            )
+        else:
+            text = as_csv([header, *rows], rng.choice(",;\t"))
+            files[f"{stem}.csv"] = text.encode(rng.choice(["utf-8-sig", "utf-16", "cp1252"]))
+    return files
+
+
+def graph_files(rng, form, ids):
+    """The files, and each graph's node values and edges (source's value, target's, own)."""
+    values = {g: [v / 4 for v in rng.sample(range(99), rng.randint(2, 4))] for g in ids}
+    values = {g: own[:1] for g, own in values.items()} if form == "rows" else values
+    edges = [(g, u, u + 1, rng.randint(1, 9)) for g in ids for u in range(len(values[g]) - 1)]
+    nodes = [(g, n, v) for g in ids for n, v in enumerate(values[g])]
+    if form == "tu":
+        number = {(g, n): line for line, (g, n, _) in enumerate(nodes, 1)}
+        lines = {
+            "A": [f"{number[g, u]}, {number[g, v]}" for g, u, v, _ in edges],
+            "edge_attributes": [own for *_, own in edges],
+            "graph_indicator": [g for g, _, _ in nodes],
+            "node_attributes": [value for *_, value in nodes],
+        }
+        files = {f"T_{part}.txt": "\n".join(map(str, rows)) for part, rows in lines.items()}
+    elif form == "rows":
+        files = saved(rng, {"graphs": [("graph", "v"), *((g, v) for g, _, v in nodes)]})
+    else:
+        g, n, s, t = ("graph", "node", "source", "target")
+        if form == "dgl":
+            g, n, s, t = ("graph_id", "node_id", "src_id", "dst_id")
+        files = saved(rng, {"edges": [(g, s, t, "e"), *edges], "nodes": [(g, n, "v"), *nodes]})
+    pairs = [(g, values[g][u], values[g][v], own) for g, u, v, own in edges]
+    return files, [(g, v) for g, _, v in nodes], pairs
+
+
+@pytest.mark.parametrize("form", ["tables", "dgl", "tu", "rows"])
+@pytest.mark.parametrize(
+    "layout", ["long", "crowd-kit", "wide", "sets", "doccano", "matrix", "turk", "studio"]
+)
+def test_random_data_sets_come_back_from_every_layout(tmp_path, form, layout):
+    for seed in range(3):
+        rng = random.Random(f"{form} {layout} {seed}")
+        ids = [str(number) for number in range(1, rng.randint(3, 12))]
+        (files, nodes, edges), answers = graph_files(rng, form, ids), random_votes(rng, ids)
+        files |= saved(rng, {"labels": label_rows(layout, ids, answers)})
+        options = {"edge_features": ["e"]} if form in ("tables", "dgl") else {}
+        options |= {"layout": "classes"} if layout == "matrix" else {}
+        data = load_files(write(tmp_path / str(seed), files), directed=True, **options)
+
+        graph, x = [data.ids[g] for g in data.graphs.graph_of_node], data.graphs.x[:, 0].tolist()
+        assert list(zip(graph, x, strict=True)) == nodes
+        own = [] if form == "rows" else data.graphs.edge_attr[:, 0].tolist()
+        ends = zip(*data.graphs.edge_index().tolist(), own, strict=True)
+        assert [(graph[u], x[u], x[v], value) for u, v, value in ends] == edges
+        cast = [(g, a, c) for (g, a), names in answers.items() for c in names]
+        counts = Counter((g, c) for g, _, c in cast)
+        assert data.class_names == CLASSES
+        assert data.candidates.tolist() == [[counts[g, c] for c in CLASSES] for g in ids]
+        if layout not in ("sets", "doccano", "matrix"):
+            votes = zip(data.votes.item, data.votes.annotator, data.votes.label, strict=True)
+            assert sorted((ids[g], PEOPLE[a], CLASSES[c]) for g, a, c in votes) == sorted(cast)
