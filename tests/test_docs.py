@@ -61,7 +61,7 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
     Path("shapes_run").rename("moved (é)=1")
     gpcd("gpcd predict 'run=moved (é)=1' input=new_shapes out=again.csv")
     assert labels("again.csv") == labels("predicted.csv")
-    with pytest.raises(SystemExit, match="holds no predictions"):
+    with pytest.raises(SystemExit, match="did not write it"):
         gpcd("gpcd predict 'run=moved (é)=1' input=new_shapes out=new_shapes/edges.csv")
     with pytest.raises(SystemExit, match="not a finished graph run"):
         gpcd("gpcd predict run=new_shapes input=new_shapes out=other.csv")

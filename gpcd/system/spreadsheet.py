@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,10 +36,37 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def write_labels(
-    path: Path, ids: Sequence[str], class_names: Sequence[str], probabilities: "Tensor"
+    path: Path,
+    ids: Sequence[str],
+    class_names: Sequence[str],
+    probabilities: "Tensor",
+    unit: str = "graph",
 ) -> None:
     """`graph,label,confidence`: the likeliest class of each row of `probabilities` `[G, D]`."""
     confidence, label = probabilities.max(1)
     rows = zip(ids, label.tolist(), confidence.tolist(), strict=True)
-    header = ("graph", "label", "confidence")
+    header = (unit, "label", "confidence")
     write_csv(path, header, ((graph, class_names[c], round(p, 4)) for graph, c, p in rows))
+
+
+def write_probabilities(
+    path: Path,
+    ids: Sequence[str],
+    class_names: Sequence[str],
+    probabilities: "Tensor",
+    sets: "Tensor",
+    unit: str = "graph",
+) -> None:
+    """`graph`, a column for each class, and `set`: the classes marked in `sets`, as `a|b`."""
+    cells = probability_cells(class_names, probabilities, sets)
+    rows = ([name, *row] for name, row in zip(ids, cells, strict=True))
+    write_csv(path, (unit, *class_names, "set"), rows)
+
+
+def probability_cells(
+    class_names: Sequence[str], probabilities: "Tensor", sets: "Tensor"
+) -> list[list[object]]:
+    return [
+        [*(round(p, 4) for p in row), "|".join(compress(class_names, chosen))]
+        for row, chosen in zip(probabilities.tolist(), sets.tolist(), strict=True)
+    ]
