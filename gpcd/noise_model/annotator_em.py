@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from gpcd.noise_model.annotator_ballots import Ballots, sum_by
 from gpcd.noise_model.annotator_confusions import START_ACCURACY, Confusions
+from gpcd.noise_model.annotator_lone import Lone, first_say
 
 _ROUNDS, _TOLERANCE = 40, 1e-4
 _TUNING_ROUNDS = (2, 8)
@@ -61,8 +63,11 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
     keys = ballots.spread(ballots.voice) * classes + ballots.label
     cells, row = keys.unique(return_inverse=True)
     voted = ballots.per_item(torch.ones(len(ballots.item))) > 0
-    chances = torch.full((len(row), classes), (1 - START_ACCURACY) / (classes - 1))
-    chances.scatter_(1, ballots.label[:, None], START_ACCURACY)
+    say = first_say(ballots, cells, row, voices, classes)
+    lone = Lone.among(ballots, say, voices, classes)
+    knows = ballots.spread(say)[:, None] * (START_ACCURACY * classes - 1) / (classes - 1)
+    chances = torch.zeros(len(row), classes).scatter_(1, ballots.label[:, None], knows)
+    chances += (1 - knows) / classes
     posterior = settled(ballots.per_item(ballots.mix(chances).log()).softmax(1), beliefs.known)
     shares = torch.full((classes,), 1 / classes) if beliefs.prior is None else beliefs.prior
     weight, strengths = 0.0, dict[str, float]()
@@ -75,12 +80,13 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
         joint = logits(weight).log_softmax(-1) + evidence
         return -float(joint.logsumexp(1).double().sum())
 
-    def evidence_of(chances: Tensor) -> Tensor:
-        return ballots.per_item(ballots.mix(chances).log())
+    def likelihoods(chances: Tensor) -> Tensor:
+        return lone.tilted(ballots.mix(chances), posterior, shares)
 
     def misfit_with(name: str, value: float) -> float:
         tried = replace(confusions, **{name: value})  # type: ignore[arg-type]
-        return misfit(evidence_of(tried.held_out(ballots, row, marked)), weight)
+        found = likelihoods(tried.held_out(ballots, row, marked))
+        return misfit(ballots.per_item(found.log()), weight)
 
     for round_ in range(_ROUNDS):
         # Of a ballot's marks, one is the voice's real vote; each gets its chance of being that.
@@ -89,21 +95,22 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
             marked *= ballots.share[:, None] * chances / ballots.spread(ballots.mix(chances))
         confusions = Confusions.tally(cells, sum_by(row, marked, len(cells)), voices, **strengths)
         if beliefs.prior is None:
-            shares = (posterior[voted].sum(0) + 1) / (voted.sum() + classes)
+            shares = (lone.counted(posterior)[voted].sum(0) + 1) / (voted.sum() + classes)
         if round_ in _TUNING_ROUNDS:
             for name, values in _STRENGTHS.items():
                 strengths[name] = min((misfit_with(name, value), value) for value in values)[1]
             confusions = replace(confusions, **strengths)  # type: ignore[arg-type]
         chances = confusions.held_out(ballots, row, marked)
-        evidence = evidence_of(chances)
+        found = likelihoods(chances)
+        evidence = ballots.per_item(found.log())
         if beliefs.opinion is not None and round_ % 4 == 0:
-            weight = _least(lambda weight: misfit(evidence, weight))  # noqa: B023
+            weight = _least(partial(misfit, evidence))
         unaided = (logits(weight) + evidence).softmax(1)
         before, posterior = posterior, settled(unaided, beliefs.known)
         moved = (posterior - before)[voted].abs().sum(1).mean()
         if round_ > _TUNING_ROUNDS[-1] and moved < _TOLERANCE:
             break
-    return Estimate(confusions, shares, weight, unaided, ballots.mix(chances))
+    return Estimate(confusions, shares, weight, unaided, found)
 
 
 def _least(misfit: Callable[[float], float]) -> float:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _LEAST_LOG = -14.0  # no model's opinion rules a class out
+_CLEAR_GAIN = 5.0  # in log-likelihood
 
 
 @dataclass(frozen=True)
@@ -203,24 +204,31 @@ def fit_annotators(
 def _fit_voices(
     votes: Votes, items: int, classes: int, beliefs: Beliefs
 ) -> tuple[Tensor, Ballots, Estimate]:
-    """Twins are one voice if the other votes then show them wrong more often than they differ.
+    """Twins may agree just because they are good. They are one voice only on two counts.
 
-    Otherwise they may agree just because they are good, and each keeps a voice.
+    That must predict the other annotators' votes better, and show the twins to be wrong more
+    often than they differ.
     """
     own = torch.arange(len(votes.annotators) + 1)
+    merged = torch.cat([twins(votes, items, classes), own[-1:]])
+    alone = merged.bincount(minlength=len(own))[merged] == 1
 
     def fitted(voices: Tensor) -> tuple[Tensor, Ballots, Estimate]:
         ballots = Ballots.of(votes, voices, items, classes)
         return voices, ballots, estimate(ballots, len(own), classes, beliefs)
 
-    merged = torch.cat([twins(votes, items, classes), own[-1:]])
-    found = fitted(merged)
-    if merged.equal(own):
-        return found
-    high = torch.tensor([*trust(votes, found[2].posterior)["high"], 1])
+    def foresight(_: Tensor, ballots: Ballots, fit: Estimate) -> float:
+        """Σ log P(ballot | all else on its item), over the ballots of those without a twin."""
+        surprise = (fit.posterior[ballots.item] / fit.chances).sum(1).log()
+        return -float(surprise[alone[ballots.voice]].sum())
+
+    apart = fitted(own)
+    if alone.all() or foresight(*(joined := fitted(merged))) < foresight(*apart) + _CLEAR_GAIN:
+        return apart
+    high = torch.tensor([*trust(votes, joined[2].posterior)["high"], 1])
     best = high.scatter_reduce(0, merged, high, "amax")[merged]
     voices = torch.where(best < TWIN_AGREEMENT, merged, own)
-    return found if voices.equal(merged) else fitted(voices)
+    return joined if voices.equal(merged) else fitted(voices)
 
 
 def _logits(shares: Tensor, ballots: Ballots, chances: Tensor, opinion: Tensor | None) -> Tensor:

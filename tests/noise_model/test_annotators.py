@@ -90,6 +90,29 @@ def test_a_class_that_is_rare_flags_only_who_never_sees_it():
     assert fit_annotators(votes, 2000, 2).describe()["flagged"] == {"never": "spam"}
 
 
+@pytest.mark.parametrize("good", [1, 2])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_who_always_says_the_same_is_not_taken_for_an_oracle(good, classes):
+    constant = torch.eye(classes)[[0] * classes]
+    y, votes = crowd({str(n): right(0.99, classes) for n in range(good)} | {"same": constant}, 200)
+    found = fit_annotators(votes, 200, classes)
+    assert accuracy(found.posterior, y) > 0.96
+    assert list(found.table().flag[:good]) == [""] * good
+    informed = fit_annotators(votes, 200, classes, log_prior=opinion(y, classes))
+    assert informed.describe()["flagged"] == {"same": "spam"}
+
+
+@pytest.mark.parametrize("shares", [(0.02, 0.02, 0.02), (0.1, 0.9, 0.5), (0, 1, 1)])
+def test_a_lone_vote_stands_whatever_classes_its_annotator_was_given(shares):
+    stream = torch.Generator().manual_seed(0)
+    y = torch.cat([torch.rand(500, generator=stream) < share for share in shares]).long()
+    _, votes = crowd({"a": right(0.99, 2)}, y=y)
+    votes = replace(votes, annotator=votes.item // 500, annotators=list("abc"))
+    assert fit_annotators(votes, 1500, 2).posterior.argmax(1).equal(votes.label)
+    informed = fit_annotators(votes, 1500, 2, log_prior=opinion(y, 2) + y.bincount().log())
+    assert accuracy(informed.posterior, y) > 0.975 and not informed.describe()["flagged"]
+
+
 def test_workers_with_three_votes_do_no_harm():
     y, votes = crowd({str(n): right(0.7) for n in range(600)}, each=3)
     found = fit_annotators(votes, N, 3)
