@@ -73,7 +73,8 @@ def _joinable(edges: Table, listed: NDArray[Any]) -> Table:
     """Undo what pandas and R do to the ids of a column with blanks."""
     source, target = edges.columns["source"], edges.columns["target"]
     marks = ("NA", "NaN", "nan", "NULL", "#N/A", "<NA>", *edges.options.missing)
-    if any((target == m).any() and not ((source == m).any() or (listed == m).any()) for m in marks):
+    short = target[np.strings.str_len(target) <= max(map(len, marks))]
+    if any((short == m).any() and not ((source == m).any() or (listed == m).any()) for m in marks):
         edges = without_missing(edges, "target")
     floats = [end for end in ("source", "target") if are_floats(edges.columns[end])]
     if not are_floats(listed) and (len(listed) or len(floats) == 1):
@@ -139,12 +140,14 @@ def _listed_once(nodes: Table, keys: NDArray[np.int64]) -> tuple[Any, Any]:
 
 
 def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -> NDArray[Any]:
+    import pandas as pd
+
     def reason(row: int) -> str:
         graph = f" of graph {edges.columns['graph'][row]!r}" if "graph" in edges else ""
         return f"node {edges.columns[column][row]!r}{graph} is not in the table of nodes."
 
-    found = np.searchsorted(keys[:-1], wanted)
-    edges.reject(keys[found] != wanted, reason, "Add it there, or correct the edge.")
+    found = pd.Index(keys).get_indexer(wanted)
+    edges.reject(found < 0, reason, "Add it there, or correct the edge.")
     return found
 
 

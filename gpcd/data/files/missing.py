@@ -41,8 +41,7 @@ def without_missing(table: Table, *names: str) -> Table:
 
 def are_floats(cells: NDArray[Any]) -> bool:
     """Whether all filled cells look like `7.0`, as pandas writes whole numbers beside blanks."""
-    filled = cells[cells != ""]
-    return len(filled) > 0 and all(re.fullmatch(r"-?\d+\.0", cell) for cell in filled)
+    return any(cells) and all(re.fullmatch(r"-?\d+\.0", cell) for cell in cells if cell)
 
 
 def as_whole(table: Table, column: str) -> Table:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +36,26 @@ def plain_name(text: str) -> str:
 
 def encode(cells: NDArray[Any]) -> Coded:
     """Code cells as names. Spellings of a name that look the same are one name."""
-    seen: dict[str, int] = {}
-    codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int64, len(cells))
-    names = [cell if cell.isascii() and cell[:1] != "'" else plain_name(cell) for cell in seen]
+    codes = _factorize(cells)
+    # Codes are given in order of appearance, so each new one raises the running maximum.
+    values = cells[np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))].tolist()
+    names = [v if v.isascii() and v[:1] != "'" else plain_name(v) for v in values]
+    if names == values and "" not in values:
+        return Coded(codes, values)
     distinct = [name for name in dict.fromkeys(names) if name]
     return Coded(positions(names, distinct)[codes], distinct)
+
+
+def _factorize(cells: NDArray[Any]) -> NDArray[np.int64]:
+    import pandas as pd
+
+    # Short ASCII text is hashed eight bytes at a time, without an object for each cell.
+    if 0 < (longest := np.strings.str_len(cells).max(initial=0)) <= 40:
+        with suppress(UnicodeError):
+            count = -(-longest // 8)
+            words = cells.astype(f"S{8 * count}").view(np.uint64).reshape(-1, count).T
+            codes = pd.factorize(words[0])[0]
+            for word in words[1:]:
+                codes = pd.factorize(codes * len(cells) + pd.factorize(word)[0])[0]
+            return codes
+    return pd.factorize(cells.astype(object))[0]

@@ -181,7 +181,7 @@ def _table(file: File, rows: Rows, report: Report, options: Options) -> Table:
     cells = cells.reshape(-1, len(names))
     repeats = (cells == np.array(header, TEXT)).all(1) & (len(names) > 1)
     kept = np.flatnonzero((cells != "").any(1) & ~repeats)
-    columns = {name: column[kept] for name, column in zip(names, cells.T, strict=True)}
+    columns = dict(zip(names, (cells if len(kept) == len(cells) else cells[kept]).T, strict=True))
     titles = {name: title or name for name, title in zip(names, header, strict=True)}
     table = Table(
         file, columns, kept + first, rows.delimiter, report, options, titles, rows.bare_na
@@ -195,22 +195,27 @@ def _table(file: File, rows: Rows, report: Report, options: Options) -> Table:
 
 def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
     """All cells, in flat arrays. Compact text takes far less memory than objects."""
-    cells, absent = list[str](), 0
-    for number, row in enumerate(body, first):
-        if "\0" in "".join(row):
+    absent = 0
+    while True:
+        # One flat list: keeping a list for each row would keep the garbage collector busy.
+        cells: list[str] = []
+        for row in islice(body, max(50, _CELLS_PER_CHUNK // width)):
+            if len(row) != width:
+                absent += width - len(row)
+                row = _fit(row, width, file, first + len(cells) // width)
+            cells += row
+        if "\0" in "".join(cells):
+            number = first + next(i for i, cell in enumerate(cells) if "\0" in cell) // width
             raise UserError(f"{file}, row {number}: it holds a NUL byte. Save it as UTF-8.")
-        if len(row) != width:
-            absent, row = absent + width - len(row), _fit(row, width, file, number)
-            if absent > MAX_ABSENT_CELLS + 100 * number:
-                raise UserError(
-                    f"{file}: its rows lack more cells than the limit of {MAX_ABSENT_CELLS:,}. "
-                    "Check its header, or give a row for each vote."
-                )
-        cells += map(str.strip, row)
-        if len(cells) > _CELLS_PER_CHUNK:
-            yield np.array(cells, TEXT)
-            cells = []
-    yield np.array(cells, TEXT)
+        first += len(cells) // width
+        if absent > MAX_ABSENT_CELLS + 100 * first:
+            raise UserError(
+                f"{file}: its rows lack more cells than the limit of {MAX_ABSENT_CELLS:,}. "
+                "Check its header, or give a row for each vote."
+            )
+        yield np.array(list(map(str.strip, cells)), TEXT)
+        if not cells:
+            return
 
 
 def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:

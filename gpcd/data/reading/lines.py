@@ -1,5 +1,6 @@
 """Text files with one value, or one row of numbers, a line: the TU and DIG formats."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -22,27 +23,31 @@ def read_numbers(file: File, *, whole: bool = True, width: int | None = None) ->
 
     A whole number may be written `3.0` or `3e+00`, as `numpy.savetxt` does.
     """
-    lines = (line.replace(",", " ") for line in file.text() if not line.isspace())
-    parts: list[NDArray[Any]] = []
-    while block := list(islice(lines, 100_000)):
-        width = width or len(block[0].split())
+    text, parts = file.text(), list[NDArray[Any]]()
+    while block := (text.read(2**22) + text.readline()).replace(",", " "):
+        if block.isspace():
+            continue
+        width = width or len(io.StringIO(block.lstrip(), None).readline().split())
         if (values := _parse(block, whole, width)) is None:
-            row = next(i for i, line in enumerate(block) if _parse([line], whole, width) is None)
+            lines = (line for line in io.StringIO(block, None) if not line.isspace())
+            row = next((i for i, t in enumerate(lines) if _parse(t, whole, width) is None), 0)
             fault = f"expected {width} {'whole' if whole else 'finite'} number(s). Correct it."
             fail_at(file, sum(map(len, parts)) + row, fault)
         parts.append(values)
+    text.close()
     return np.concatenate(parts) if parts else np.empty((0, width or 1), np.int64)
 
 
-def _parse(lines: list[str], whole: bool, width: int) -> NDArray[Any] | None:
+def _parse(text: str, whole: bool, width: int) -> NDArray[Any] | None:
     try:
         with warnings.catch_warnings(action="error"):  # no numbers, or too large ones
-            read = np.loadtxt(lines, comments=None, ndmin=2)
+            kind = np.int64 if whole and not any(mark in text for mark in ".eE") else np.float64
+            read = np.loadtxt(io.StringIO(text, None), kind, comments=None, ndmin=2)
             values = read.astype(np.int64 if whole else np.float32)
-    except (ValueError, Warning):
+    except (ValueError, OverflowError, Warning):
         return None
     valid = values == read if whole else np.isfinite(values)
-    return values if values.shape == (len(lines), width) and valid.all() else None
+    return values if values.shape[1] == width and valid.all() else None
 
 
 def fail_at(file: File, row: int, fault: str) -> NoReturn:
