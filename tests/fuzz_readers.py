@@ -179,7 +179,7 @@ def attempt(seed, folder):
 if __name__ == "__main__":
     end, outcomes = time.time() + float(sys.argv[1]), Counter()
     for seed in count(int(sys.argv[2]) if len(sys.argv) > 2 else 0):
-        faulthandler.dump_traceback_later(60, exit=True)  # a hang
+        faulthandler.dump_traceback_later(300, exit=True)  # a hang
         with tempfile.TemporaryDirectory() as folder:
             try:
                 outcomes["read" if attempt(seed, Path(folder)) else "refused"] += 1

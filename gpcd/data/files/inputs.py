@@ -178,7 +178,8 @@ class Input:
 
     def _note_unread(self, names: list[str], tables: Sequence[str]) -> list[str]:
         """Warn of the files whose names suggest that they were meant to be read, and list them."""
-        stems = {"edges", *tables} - (set() if self.kind == "edges" else {"edges", "nodes"})
+        stems = {"edges", *tables}
+        stems -= set() if self.kind in ("edges", "graphs") else {"edges", "nodes"}
         meant = []
         for name in names:
             words = [_MEANT_FOR.get(word, word) for word in re.findall("[a-z]+", name.lower())]
@@ -186,7 +187,7 @@ class Input:
             if close and name.lower().endswith(SUFFIXES) and "resolved" not in words:
                 why = f"To use it, name it {close[0]}{Path(name).suffix}."
                 if name.lower().split(".")[0] == close[0]:
-                    why = "Another table takes its place."
+                    why = "Other tables take its place, or it needs an edges.csv."
                 self.report.notes.append(f"{name} is not read. {why}")
                 meant.append(name)
         return meant

@@ -27,6 +27,7 @@ _LABEL_STUDIO = (
     *("id", "annotation_id", "created_at", "updated_at"),
     *("lead_time", "agreement", "was_cancelled"),
 )
+_VOID = {"assignmentstatus": "rejected", "was_cancelled": "true"}
 _MARKS = {"false": "0", "true": "1", "x": "1"}
 _COUNT = re.compile("[0-9]{1,3}")
 
@@ -67,7 +68,7 @@ def read_answers(table: Table, key: str, classes: Collection[str]) -> Iterator[A
         )
     valid, table = _valid_rows(table), without_missing(table, *columns)
     signed = table.coded("annotator", blanks=True).at if "annotator" in table else lambda _: ""
-    table.note_unused(*columns, key, "annotator", *EXTRAS, "was_cancelled", "assignmentstatus")
+    table.note_unused(*columns, key, "annotator", *EXTRAS, *_VOID, "_name")
     if len(columns) > 1 and (counts := _class_matrix(table, columns, classes)) is not None:
         table.serves("class", *columns)
         names = [plain_name(re.sub(r"^Answer\.|\.on$", "", table.title(c))) for c in columns]
@@ -87,7 +88,7 @@ def read_answers(table: Table, key: str, classes: Collection[str]) -> Iterator[A
 def _valid_rows(table: Table) -> NDArray[np.bool_]:
     """All but Mechanical Turk's rejected assignments and Label Studio's skipped tasks."""
     valid = np.ones(len(table), bool)
-    for column, void in (("assignmentstatus", "rejected"), ("was_cancelled", "true")):
+    for column, void in _VOID.items():
         if column in table and (rows := np.strings.lower(table.columns[column]) == void).any():
             table.note(f"{rows.sum():,} row(s) with {table.title(column)} {void} give no vote.")
             valid &= ~rows
@@ -114,6 +115,9 @@ def _check_guess(table: Table, columns: list[str], sets: Mapping[str, Sequence[s
     if len(columns) == 1:
         if len({name for names in sets.values() for name in names}) > max(10, len(table) / 2):
             _choose(table, columns, f"{columns[0]!r} looks like ids or measurements, not labels.")
+        signers = set(table.columns.get("annotator", ()))
+        if any(name in sets and not name.isdigit() for name in signers):
+            _choose(table, columns, f"its column {table.title('annotator')!r} holds classes too.")
         table.note(f"{table.title(columns[0])!r} is read as the label.")
         table.serves("label", *columns)
         return

@@ -213,6 +213,7 @@ def test_a_copy_of_the_label_is_no_feature(load):
     "files, told",
     [
         ({"Nodes (1).csv": ""}, r"Nodes \(1\)\.csv is not read.*name it nodes\.csv"),
+        ({"edges.csv": None, "edge.csv": "", "graphs.csv": "graph,v\n1,1\n2,2"}, "edge.csv is not"),
         ({"split.tsv": ""}, r"split\.tsv is not read"),
         ({"labels.csv": "graph,label\n1,a\n2,N/A"}, r"'N/A' is read as a class.*missing=\[N/A\]"),
         ({"edges.csv": "graph,source,target\n1,a,NA\n2,a,b"}, "the target 'NA' is read as a node"),

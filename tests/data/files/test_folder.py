@@ -235,6 +235,7 @@ def test_likely_slips_are_told(load):
         ("labels", 'graph,candidates\n1,"x, y"\n2,y\n2,x', ", row 2: .*several classes"),
         ("labels", "graph,label,candidates\n1,x,x|y", " has both a label and a candidates"),
         ("labels", "graph,annotator,p,q\n1,ann,x,y", ": it needs a label column"),
+        ("labels", "graph,rater,expert\n1,x,x\n2,x,y", ": its column 'rater' holds classes"),
         ("truth", "graph,label\n1,x\n1,y", ", row 3: graph '1' has another label in row 2"),
         ("truth", "graph,label\n1,x|y", ", row 2: .*A true label is one class"),
         ("splits", "graph,split\n1,Train\n2,holdout", ", row 3: 'holdout' is no split"),
