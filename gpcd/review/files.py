@@ -12,7 +12,9 @@ from gpcd.noise_model.annotators import AnnotatorModel
 from gpcd.noise_model.votes import Votes
 from gpcd.review.audit import audit_accuracy, audit_sample
 from gpcd.review.order import expected_gain, review_order
+from gpcd.review.worksheet import WORKSHEET, worksheet
 from gpcd.system.spreadsheet import write_csv
+from gpcd.system.storage import write_json
 
 QUEUE, SHEET, AUDIT = "review_queue.csv", "review_sheet.csv", "audit_sample.csv"
 ANNOTATORS = "annotators.csv"
@@ -82,6 +84,11 @@ def write_review(
             [round(v, 4) if isinstance(v, float) else v for v in c] for c in columns.values()
         )
         write_csv(folder / ANNOTATORS, list(columns), zip(*rounded, strict=True))
+    work = worksheet(
+        ids, class_names, unaided=unaided, logits=logits, candidates=candidates, answers=answers,
+        signed=signed, descriptions=descriptions, annotators=annotators, unit=unit,
+    )  # fmt: skip
+    write_json(folder / WORKSHEET, work)
     labels = unaided.argmax(1)
     return {
         "answers": int(answered.sum()),

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import torch
 import worded
 from command_line import command, refusal
 from worded import CLASSES, FORMULA, SCRIPT, train
@@ -15,6 +16,8 @@ from gpcd.explain import Cause, Member
 from gpcd.records.record import read_record
 from gpcd.reporting.figures.examples import Example
 from gpcd.reporting.pages.graph import Findings, graph_page
+from gpcd.reporting.pages.review import Review
+from gpcd.review.worksheet import worksheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -52,8 +55,8 @@ def copy(plus, tmp_path):
 def test_a_report_has_every_part_and_users_text_stays_text(plus):
     page, record = report(plus), read_record(plus)
     assert {SCRIPT, FORMULA, *CLASSES} <= set(page.texts)
-    assert "script" not in page.tags and page.tags.count("img") == 1
-    assert [link[:22] for link in page.links] == ["data:image/png;base64,"]
+    assert page.tags.count("script") == 2 and page.tags.count("img") == 2
+    assert {link[:22] for link in page.links if link[0] != "#"} == {"data:image/png;base64,"}
     assert f"{record['test_accuracy']:.1%} test accuracy" in page.text
     for name, row in zip(CLASSES, record["test_classes"]["confusion"], strict=True):
         assert " ".join([name, *map(str, row)]) in page.text
@@ -61,13 +64,14 @@ def test_a_report_has_every_part_and_users_text_stays_text(plus):
         assert part in page.text
     with (plus / "review_queue.csv").open(encoding="utf-8") as file:
         queue = [f"Graph {row['graph'][1:]}" for row in csv.DictReader(file)]
-    assert [text for text in page.texts if text in queue] == queue[:12]
+    shown = page.texts[page.texts.index("The most doubtful graphs") :]
+    assert [text for text in shown if text in queue] == queue
 
 
 def test_other_methods_get_drawn_graphs_and_say_that_they_show_saliency(tmp_path):
     page = report(train("method=arma", "+dataset.text=false", f"runs={tmp_path}"))
     assert "gradient times input" in page.text and "learns none" in page.text
-    assert page.tags.count("svg") == 18 and "script" not in page.tags
+    assert page.tags.count("svg") == 6 + 30 + 90 and page.tags.count("script") == 2
     assert any(text.startswith(SCRIPT) for text in page.texts)
 
 
@@ -135,9 +139,9 @@ def test_own_files_without_truth_that_move_and_then_change(tmp_path):
 
 
 @pytest.mark.parametrize("is_text", [False, True])
-def test_the_largest_page_is_under_5_mb(plus, is_text):
+def test_the_largest_page_is_under_10_mb(plus, is_text):
     record, random, long = read_record(plus), np.random.default_rng(0), '"' * 5000
-    names, square = [f"{c}{long}" for c in range(300)], random.integers(9999, size=(300, 300))
+    names, square = [f"{c}{long[:200]}" for c in range(300)], random.integers(9999, size=(300, 300))
     scores = {"support": 1, "precision": 1, "recall": 1, "f1": 1}
     record["data"]["classes"] = names
     record["audit"] |= {"warnings": [long] * 999, "sets_per_class": dict.fromkeys(names, 1)}
@@ -149,11 +153,20 @@ def test_the_largest_page_is_under_5_mb(plus, is_text):
     members = [Member(0, 0, name, 1.0) for name in names[:20]]
     causes = [Cause(c, 1, dict.fromkeys(names, 0.1), members) for c in range(201)]
     every = dict.fromkeys(range(300), example)
-    found = Findings([], "node_head", causes, every, [example] * 6, every)
-    arrays = dict.fromkeys(("resolved", "candidates", "logits"), square) | {"y": np.arange(300)}
-    page = graph_page(record, arrays, names, found)
+    ids, chances = [f"{item}{long[:200]}" for item in range(10_000)], torch.rand(10_000, 3)
+    answers = torch.where(torch.arange(10_000) < 2000, 0, -1)
+    arrays = dict.fromkeys(("unaided", "logits", "candidates"), chances)
+    sheet = worksheet(ids, names[:3], **arrays, answers=answers, descriptions=[long] * 10_000)
+    row = {"annotator": long, "votes": 9, "accuracy": 0.5, "low": 0, "high": 1, "flag": "random"}
+    rows = [row | {"confusion": square[:25, :25] / 1e4}] * 48
+    sheet["annotators"] = {"count": 999, "flagged": 99, "classes": range(25), "rows": rows}
+    review = Review(sheet | {"queue": sheet["queue"][:100]})
+    review.queued, review.sampled = (
+        dict.fromkeys(review.items(p), example) for p in ("queue", "sample")
+    )
+    page = graph_page(record, None, Findings([], "node_head", causes, every, [example] * 6, review))
     assert "120 of 400 nodes" in page and "275 more classes" in page
-    assert len(page.encode()) < 3_000_000
+    assert len(page.encode()) < 10_000_000
 
 
 @pytest.mark.parametrize("model", ["appnp", "mlp"])
@@ -169,7 +182,7 @@ def test_a_cgi_run(tmp_path, model):
     assert f"Nodes fixed: {record['fixed']['cgi']} " in page.text and record["fixed"]["cgi"]
     assert f"Nodes broken: {record['broken']['cgi']} " in page.text
     assert "was edited" not in page.text
-    assert "Transition matrix" in page.text and page.tags.count("img") == 1
+    assert "Transition matrix" in page.text and page.tags.count("img") == 2
     assert drawn == 0 and (tmp_path / "uncertainty.pdf").is_file()
 
 
@@ -178,3 +191,16 @@ def test_mistakes_are_named(plus, tmp_path):
     assert "has no result.json" in refusal("report", f"run={tmp_path / 'none'}")
     assert "not an HTML file" in refusal("report", f"run={plus}", f"out={plus / 'model.pt'}")
     assert "run is required" in refusal("report")
+
+
+def test_molecules_are_drawn_as_molecules(tmp_path):
+    pytest.importorskip("rdkit")
+    rows = [
+        f"{'C' * (n + 1)}{tail},{name}"
+        for n in range(15)
+        for tail, name in (("O", "a"), ("N", "b"))
+    ]
+    (tmp_path / "m.csv").write_text("\n".join(["smiles,label", *rows]))
+    own = f"dataset.path={tmp_path / 'm.csv'}", f"runs={tmp_path}", "method=cc", "resolve_folds=0"
+    page = report(train("dataset=files", *own), "queue=4")
+    assert sum(link.startswith("data:image/svg") for link in page.links) == 30 + 4

@@ -107,3 +107,13 @@ def test_a_split_that_cannot_be_made_is_refused(settings, message):
 def test_folds_do_not_pass_over_a_prescribed_split():
     with pytest.raises(UserError, match="prescribes its split"):
         drawn(replace(SIXTY, splits=torch.arange(60) % 3), folds=3)
+
+
+def test_molecules_of_one_scaffold_stay_together():
+    pytest.importorskip("rdkit")
+    rings = [f"C1{'C' * size}C1" for size in range(1, 11)]
+    smiles = [ring + "C" * tail for ring in rings for tail in range(6)]
+    dataset = replace(SIXTY, descriptions=smiles, reader={"kind": "smiles"})
+    splits = drawn(dataset, by="scaffold")
+    assert not apart(splits, torch.arange(60) // 6)
+    assert splits.bincount().tolist() == [48, 6, 6]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
+from gpcd.data.nodes import NodeDataset
 from gpcd.errors import UserError
 from gpcd.experiments.files import FINGERPRINTS, as_read
 from gpcd.experiments.graph.data import RunData, load_dataset
@@ -17,7 +18,7 @@ from gpcd.explain.inputs import batches
 from gpcd.model.stored import Model
 from gpcd.records.record import RESULT, Record, folders_under, read_predictions, read_record
 from gpcd.records.results import read_results
-from gpcd.settings.groups import Config, target_of
+from gpcd.settings.groups import Config, build, target_of
 
 Arrays = dict[str, np.ndarray]
 _NEEDED = {
@@ -73,43 +74,50 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
     folder = record["folder"]
     model = Model.load(folder, device)
     stored = {k: torch.from_numpy(v) for k, v in read_predictions(folder).items()}
-    changed = UserError(f"The data has changed since the run in {folder} was trained.")
-    config = _relocated(as_read(record["config"]), path)
-    for key, fingerprint in FINGERPRINTS.items():
-        if key in record["identity"] and fingerprint(config["dataset"]) != record["identity"][key]:
-            raise changed
-    dataset = _load(config)
+    dataset = load_dataset(_trusted(record, path, GraphDataset))
     graphs = model.features.apply(dataset.graphs)
     data = RunData(dataset, model.features, graphs, stored["splits"], stored["candidates"])
     if data.describe()["digest"] != record["data"]["digest"]:
-        raise changed
+        raise _changed(record)
     # The digest leaves node features out. Changed ones show in the predictions.
     probes = torch.linspace(0, len(graphs) - 1, _PROBES).long().unique()
     now = model.method.logits(batches(model.method, graphs.select(probes))).softmax(1)
     if (now - stored["logits"][probes].softmax(1)).abs().amax(1).mean() > _TOLERANCE:
-        raise changed
+        raise _changed(record)
     return Revisited(model, data, stored["logits"])
 
 
-def _relocated(config: Config, path: str | None) -> Config:
+def revisit_nodes(record: Record, path: str | None = None) -> NodeDataset:
+    """A node run's graph as its source has it, without added or repaired edges."""
+    return build(_trusted(record, path, NodeDataset)["dataset"], device=torch.device("cpu"))
+
+
+def _trusted(record: Record, path: str | None, kind: type) -> Config:
+    """The run's config, with its files where they are now, if they are unchanged.
+
+    A run's folder may come from anyone, so its record can call nothing but a loader of `kind`.
+    """
+    config = as_read(record["config"])
     own = config["dataset"].get("path")
     if own is None and path is not None:
         raise UserError(f"This run read no files of yours. Leave input={path} out.")
     if own is not None and not Path(path or own).expanduser().exists():
         raise UserError(f"The run's data is not at {path or own}.")
-    return config if path is None else config | {"dataset": config["dataset"] | {"path": path}}
-
-
-def _load(config: Config) -> GraphDataset:
-    """A run's folder may come from anyone, so its record can call nothing but a loader."""
-    group = config["dataset"]
+    group = config["dataset"] | ({"path": path} if path else {})
     try:
         returned = typing.get_type_hints(target_of(group)).get("return")
     except (NameError, TypeError):
         returned = None
-    if returned is not GraphDataset:
+    if returned is not kind:
         raise UserError(
-            f"{group['_target_']} is not annotated with `-> GraphDataset`, so it is not called to "
-            "load the run's data. Add the annotation."
+            f"{group['_target_']} is not annotated with `-> {kind.__name__}`, so it is not called "
+            "to load the run's data. Add the annotation."
         )
-    return load_dataset(config)
+    for key, fingerprint in FINGERPRINTS.items():
+        if key in record["identity"] and fingerprint(group) != record["identity"][key]:
+            raise _changed(record)
+    return config | {"dataset": group}
+
+
+def _changed(record: Record) -> UserError:
+    return UserError(f"The data has changed since the run in {record['folder']} was trained.")

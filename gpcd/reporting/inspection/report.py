@@ -15,9 +15,15 @@ from gpcd.methods import GPCD
 from gpcd.model.stored import Model
 from gpcd.records.record import IDS, RESULT, Record, read_nodes, read_predictions
 from gpcd.reporting.inspection.examples import explained, of_each_class, sampled
-from gpcd.reporting.inspection.finished import Arrays, Revisited, finished_runs, revisit
+from gpcd.reporting.inspection.finished import (
+    Revisited,
+    finished_runs,
+    revisit,
+    revisit_nodes,
+)
+from gpcd.reporting.inspection.reviewing import draw_graphs, draw_nodes, review_of
 from gpcd.reporting.pages.cgi import cgi_page
-from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes, most_doubtful
+from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes
 from gpcd.system.spreadsheet import as_text, unguarded
 from gpcd.system.storage import read_json
 
@@ -29,13 +35,19 @@ _TABLES = {
 
 
 def report_of(
-    folder: Path, device: str = "auto", path: str | None = None, *, examples: bool = True
+    folder: Path,
+    device: str = "auto",
+    path: str | None = None,
+    *,
+    examples: bool = True,
+    queue: int = 100,
 ) -> tuple[str, list[str]]:
     """The page for the run in `folder`, and notes on what it lacks.
 
     Args:
         path: Where the run's `dataset.path` is now.
         examples: Whether to load the data, in order to show graphs.
+        queue: How many doubtful items to put to an expert.
     """
     if not (folder / RESULT).is_file():
         inside = next(folder.glob(f"**/{RESULT}"), None) if folder.is_dir() else None
@@ -43,31 +55,38 @@ def report_of(
         raise UserError(f"{folder} has no {RESULT}. Give one finished run's folder{hint}.")
     record = finished_runs([folder])[0]
     if record["kind"] == "node":
-        return _cgi_report(record)
-    found, arrays, ids = Findings(), None, []
+        return _cgi_report(record, path, queue, examples=examples)
+    found, arrays = Findings(), None
     try:
         arrays = read_predictions(folder)
         ids = _ids(record, arrays["resolved"], found.notes)
+        found.review = review_of(record, arrays, ids, queue, words=examples)
         found.causes = _causes(Model.load(folder, device))
         if examples:
-            _add_examples(found, revisit(record, device, path), arrays)
+            _add_examples(found, revisit(record, device, path))
         else:
             found.notes.append("No graphs are shown, because of examples=false.")
     except UserError as error:
         movable = arrays is not None and "path" in record["config"]["dataset"]
         remedy = " If the original files are elsewhere, set input=PATH." if movable else ""
         found.notes.append(f"No graphs are shown.{remedy} {error}")
-    return graph_page(record, arrays, ids, found), found.notes
+    return graph_page(record, arrays, found), found.notes
 
 
-def _cgi_report(record: Record) -> tuple[str, list[str]]:
-    notes, arrays, ids = list[str](), None, []
+def _cgi_report(
+    record: Record, path: str | None, queue: int, *, examples: bool
+) -> tuple[str, list[str]]:
+    notes, arrays, ids, review = list[str](), None, [], None
     try:
         arrays = read_nodes(record["folder"])
         ids = _ids(record, arrays["original"], notes)
+        review = review_of(record, arrays, ids, queue, words=examples)
+        if review and examples:
+            labels = arrays.get("predicted_node_classifier", arrays["choice"])
+            draw_nodes(review, revisit_nodes(record, path), labels)
     except UserError as error:
-        notes.append(f"Only the summary is shown. {error}")
-    return cgi_page(record, arrays, ids, notes), notes
+        notes.append(f"{'No nodes are drawn' if review else 'Only the summary is shown'}. {error}")
+    return cgi_page(record, arrays, ids, notes, review), notes
 
 
 def _ids(record: Record, probabilities: np.ndarray, notes: list[str]) -> list[str]:
@@ -94,14 +113,13 @@ def _causes(model: Model) -> list[Cause] | None:
     return inspect_causes(model) if isinstance(model.method, GPCD) else None
 
 
-def _add_examples(found: Findings, run: Revisited, arrays: Arrays) -> None:
+def _add_examples(found: Findings, run: Revisited) -> None:
     source = run.model, run.data.dataset, run.data.graphs
     pool = next(filter(len, map(run.members, (TEST, VAL, TRAIN))))
     found.kind = kind_for(run.model.method, "auto")
     found.examples = explained(*source, of_each_class(pool, run.logits.argmax(1), _EXAMPLES))
-    doubtful = most_doubtful(arrays)
-    labels = arrays["resolved"][doubtful].argmax(1).tolist()
-    found.doubtful = dict(zip(doubtful, explained(*source, doubtful, labels), strict=True))
+    if found.review:
+        draw_graphs(found.review, run)
     if not found.causes:
         return
     train = sampled(run.members(TRAIN), len(run.logits))

@@ -10,13 +10,29 @@ from gpcd.records.record import Record
 from gpcd.reporting.figures.cgi import uncertainty_figure
 from gpcd.reporting.figures.style import data_uri, styled
 from gpcd.reporting.pages.render import Matrix, render_page
+from gpcd.reporting.pages.review import Review, judged, review_content
 from gpcd.reporting.tables.cgi import METHODS
 
 _MOST_NODES = 20
+_SIMPLE = (
+    "original",
+    "correct_and_smooth",
+    "retrained",
+    "label_propagation",
+    "gcn",
+    "appnp",
+    "jaccard",
+)
 Arrays = Mapping[str, np.ndarray]
 
 
-def cgi_page(record: Record, arrays: Arrays | None, ids: Sequence[str], notes: list[str]) -> str:
+def cgi_page(
+    record: Record,
+    arrays: Arrays | None,
+    ids: Sequence[str],
+    notes: list[str],
+    review: Review | None = None,
+) -> str:
     """`arrays` are those of `nodes.npz`, and `ids` name their nodes."""
     names, content = record["data"]["classes"], dict[str, Any](matrix=None, plot=None, changes={})
     if arrays is not None and "transition" in arrays:
@@ -27,6 +43,15 @@ def cgi_page(record: Record, arrays: Arrays | None, ids: Sequence[str], notes: l
         if arrays["test_mask"].any():
             with styled():
                 content["plot"] = Markup.escape(data_uri(uncertainty_figure([arrays])))
+    accuracy, curves, rivals = record["test_accuracy"], {}, {}
+    ours = next(key for key in ("node_classifier", "cgi", "original") if key in accuracy)
+    if record["test_nodes"]:
+        rivals = {METHODS.get(k, k): accuracy[k] for k in _SIMPLE if k in accuracy and k != ours}
+    if arrays is not None and record["test_nodes"]:
+        truth, test = arrays["labels"], arrays["test_mask"]
+        rivals["always the commonest class"] = np.bincount(truth[test]).max() / test.sum()
+        curves["The network, on test nodes"] = judged(arrays["original"], truth, test)
+    content |= review_content(record, review, curves) | {"ours": ours, "rivals": rivals}
     return render_page("cgi.html", record, notes=notes, methods=METHODS, **content)
 
 

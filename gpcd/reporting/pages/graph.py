@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 import torch
 from markupsafe import Markup
+from scipy.special import softmax
 
-from gpcd.data.dataset import TRAIN, VAL
+from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.explain import Cause
 from gpcd.metrics import per_class
 from gpcd.records.record import Record
 from gpcd.reporting.figures.curves import run_figure
 from gpcd.reporting.figures.examples import KINDS, Example
-from gpcd.reporting.figures.style import data_uri, short
+from gpcd.reporting.figures.reliability import Judged
+from gpcd.reporting.figures.style import data_uri
 from gpcd.reporting.pages.render import Matrix, render_page
+from gpcd.reporting.pages.review import Review, judged, review_content
 
-MOST_DOUBTFUL, _MOST_CAUSES, _MOST_VOTES, _MOST_WORDS = 12, 18, 4, 6
+_MOST_CAUSES, _MOST_VOTES, _MOST_WORDS = 18, 4, 6
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -33,7 +36,7 @@ class Findings:
         causes: All causes, or None if the method has none or the model is gone.
         cause_examples: By a cause's index, the graph of its nearest node.
         examples: Explained predictions.
-        doubtful: By their position, the graphs that `most_doubtful` names.
+        review: The graphs to put to an expert.
     """
 
     notes: list[str] = field(default_factory=list)
@@ -41,12 +44,7 @@ class Findings:
     causes: list[Cause] | None = None
     cause_examples: dict[int, Example] = field(default_factory=dict)
     examples: list[Example] = field(default_factory=list)
-    doubtful: dict[int, Example] = field(default_factory=dict)
-
-
-def most_doubtful(arrays: Arrays) -> list[int]:
-    """The graphs whose resolved label is least certain, as at the top of `review_queue.csv`."""
-    return arrays["resolved"].max(1).argsort(kind="stable")[:MOST_DOUBTFUL].tolist()
+    review: Review | None = None
 
 
 def leading_causes(causes: Sequence[Cause]) -> list[Cause]:
@@ -63,11 +61,11 @@ def leading_causes(causes: Sequence[Cause]) -> list[Cause]:
     return sorted(kept, key=lambda cause: list(ranked).index(cause.label))
 
 
-def graph_page(record: Record, arrays: Arrays | None, ids: Sequence[str], found: Findings) -> str:
-    """`arrays` are those of `predictions.npz`, and `ids` name their graphs."""
+def graph_page(record: Record, arrays: Arrays | None, found: Findings) -> str:
+    """`arrays` are those of `predictions.npz`."""
     names, noise = record["data"]["classes"], record["report"].get("noise model")
     square = noise is not None and np.ndim(noise["table"]) == 2
-    doubtful = [] if arrays is None else most_doubtful(arrays)
+    sizes = np.sum((record["test_classes"] or {}).get("confusion", [[0]]), 1)
     return render_page(
         "graph.html",
         record,
@@ -78,8 +76,34 @@ def graph_page(record: Record, arrays: Arrays | None, ids: Sequence[str], found:
         noise=noise,
         noise_matrix=Matrix.of(noise["table"], names, ".2f", shares=True) if square else None,
         causes=[_cause(cause) for cause in leading_causes(found.causes or [])],
-        doubtful=[_doubt(graph, ids[graph], arrays or {}, names) for graph in doubtful],
+        members=_members(record),
+        tested=int(sizes.sum()),
+        rivals=_rivals(record, sizes) if sizes.any() else {},
+        **review_content(record, found.review, {} if arrays is None else _curves(record, arrays)),
     )
+
+
+def _rivals(record: Record, sizes: np.ndarray) -> dict[str, float]:
+    """Test accuracies to beat, given the `sizes` of the test graphs' classes."""
+    members = {k: v["test_accuracy"] for k, v in _members(record).items() if k != "committee"}
+    return members or {"always the commonest class": sizes.max() / sizes.sum()}
+
+
+def _members(record: Record) -> dict[str, Any]:
+    """A committee's figures, beside those of its members and of the simple rivals."""
+    return (record.get("committee") or {}).get("members", {})
+
+
+def _curves(record: Record, arrays: Arrays) -> dict[str, Judged]:
+    """Labels that were told their truth would flatter the curve of the resolved ones."""
+    truth, splits = arrays["y"], arrays["splits"]
+    curves = {
+        "Predictions, on test graphs": judged(softmax(arrays["logits"], 1), truth, splits == TEST)
+    }
+    told = record["config"]["knowledge"]["true_labels"] or record.get("review", {}).get("answers")
+    if not (told or record.get("ceiling")):
+        curves["Resolved training labels"] = judged(arrays["resolved"], truth, splits == TRAIN)
+    return curves
 
 
 def _confusion(record: Record, arrays: Arrays | None) -> dict[str, Any] | None:
@@ -101,20 +125,4 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "cause": cause,
         "votes": [(name, cause.vote[name]) for name in strongest[:_MOST_VOTES]],
         "words": words.most_common(_MOST_WORDS),
-    }
-
-
-def _doubt(graph: int, name: str, arrays: Arrays, names: Sequence[str]) -> dict[str, Any]:
-    resolved, votes, truth = (arrays[key][graph] for key in ("resolved", "candidates", "y"))
-    candidates = [
-        short(names[c], 24) + ("" if votes[c] == 1 else f" ({votes[c]:g})")
-        for c in votes.nonzero()[0]
-    ]
-    return {
-        "graph": graph,
-        "id": name,
-        "likeliest": [(names[c], resolved[c]) for c in np.argsort(-resolved, kind="stable")[:2]],
-        "candidates": ", ".join(candidates) or "none",
-        "predicted": names[arrays.get("resolving_logits", arrays["logits"])[graph].argmax()],
-        "truth": names[truth] if truth >= 0 else None,
     }

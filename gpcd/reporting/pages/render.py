@@ -1,7 +1,10 @@
 """Filling the report's templates. Every list and text has a limit, and so has the page's size."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -39,20 +42,30 @@ class Matrix:
         return cls([short(names[index], 24) for index in kept], cells, len(names) - len(kept))
 
 
-def render_page(template: str, record: Record, **content: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("gpcd.reporting.pages"),
+@cache
+def environment() -> Environment:
+    loader = PackageLoader("gpcd.reporting.pages")
+    made = Environment(
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_bounded,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"short": short, "percent": _percent, "count": "{:,}".format}
-    environment.globals |= {"shade": shade, "most_classes": MOST_CLASSES, "zip": zip}
+    made.filters |= {"short": short, "percent": _percent, "count": "{:,}".format}
+    made.globals |= {"shade": shade, "most_classes": MOST_CLASSES, "zip": zip}
+    # The page's policy lets this one script run, by its hash.
+    script = loader.get_source(made, "review.js")[0]
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    made.globals |= {"script": Markup(script), "script_hash": digest}
+    return made
+
+
+def render_page(template: str, record: Record, **content: Any) -> str:
     described = {**record["config"], "machine": record["machine"], "versions": record["versions"]}
     settings = [(key, shown(value)) for key, value in flatten(described).items()][:_MOST_SETTINGS]
-    page = environment.get_template(template)
+    page = environment().get_template(template)
     return page.render(record=record, config=record["config"], settings=settings, **content)
 
 
