@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .errors import CGIError
-from .sparse import Adjacency, SparseMatrix, compact_features
+from .sparse import Propagator, SparseMatrix, compact_features
 
 Features = Tensor | SparseMatrix
 Count = Annotated[int, Ge(1)]
@@ -72,18 +72,18 @@ class NodeModel(nn.Module):
         """Everything that can be computed before the first look at the edges."""
         return self.first(self.dropout(x))
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         """The rest, which ends in logits `[N, C]`."""
         raise NotImplementedError
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        return self.propagate(self.transform(x), Adjacency(edge_index, edge_weight, len(x)))
+        return self.propagate(self.transform(x), Propagator(edge_index, edge_weight, len(x)))
 
     def masked_forward(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
     ) -> Callable[[Tensor], Tensor]:
         """A function from a mask of edges to logits, which transforms and sorts only once."""
-        h, adjacency = self.transform(x), Adjacency(edge_index, edge_weight, len(x))
+        h, adjacency = self.transform(x), Propagator(edge_index, edge_weight, len(x))
         return lambda keep: self.propagate(h, adjacency.masked(keep))
 
 
@@ -99,7 +99,7 @@ class MLP(NodeModel):
     def transform(self, x: Features) -> Tensor:
         return self.second(self.dropout(super().transform(x).relu_()))
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         return h
 
 
@@ -118,7 +118,7 @@ class APPNP(MLP):
         super().__init__(in_channels, num_classes, hidden, dropout)
         self.steps, self.teleport = steps, teleport
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         z = h
         for _ in range(self.steps):
             z = torch.lerp(adjacency.symmetric @ z, h, self.teleport)
@@ -139,7 +139,7 @@ class DAGNN(MLP):
         super().__init__(in_channels, num_classes, hidden, dropout)
         self.steps, self.gate = steps, nn.Linear(num_classes, 1)
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         total = self.gate(h).sigmoid() * h
         for _ in range(self.steps):
             h = adjacency.symmetric @ h
@@ -158,7 +158,7 @@ class GCN(NodeModel):
         self.first_bias = nn.Parameter(torch.zeros(hidden))
         self.second_bias = nn.Parameter(torch.zeros(num_classes))
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         h = (adjacency.symmetric @ h + self.first_bias).relu()
         return adjacency.symmetric @ self.second(self.dropout(h)) + self.second_bias
 
@@ -172,7 +172,7 @@ class SAGE(NodeModel):
         super().__init__(in_channels, 2 * hidden, dropout)
         self.second = nn.Linear(hidden, 2 * num_classes)
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         own, sent = h.chunk(2, dim=1)
         h = (own + adjacency.mean @ sent).relu()
         own, sent = self.second(self.dropout(h)).chunk(2, dim=1)
@@ -195,7 +195,7 @@ class JKNet(NodeModel):
         self.biases = nn.Parameter(torch.zeros(layers, hidden))
         self.head = nn.Linear(layers * hidden, num_classes)
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         outputs = [self.dropout((adjacency.symmetric @ h + self.biases[0]).relu())]
         for linear, bias in zip(self.later, self.biases[1:], strict=True):
             outputs.append(self.dropout((adjacency.symmetric @ linear(outputs[-1]) + bias).relu()))
@@ -212,7 +212,7 @@ class Attention(nn.Module):
         self.bias = nn.Parameter(torch.zeros(heads * width))
         self.dropout = Dropout(dropout)
 
-    def forward(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def forward(self, h: Tensor, adjacency: Propagator) -> Tensor:
         from torch_geometric.utils import softmax
 
         present = adjacency.weights > 0
@@ -241,6 +241,6 @@ class GAT(NodeModel):
         self.second = nn.Linear(heads * hidden, num_classes, bias=False)
         self.second_attention = Attention(1, num_classes, dropout)
 
-    def propagate(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+    def propagate(self, h: Tensor, adjacency: Propagator) -> Tensor:
         h = functional.elu(self.first_attention(h, adjacency))
         return self.second_attention(self.second(self.dropout(h)), adjacency)

@@ -87,7 +87,7 @@ def compact_features(x: Tensor) -> Tensor | SparseMatrix:
     return SparseMatrix(Pattern(rows, columns, (x.size(0), x.size(1))), entries.values())
 
 
-class Adjacency:
+class Propagator:
     """A + I with one row per target node. A node's own self-loop replaces its entry of I."""
 
     def __init__(self, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -> None:
@@ -104,7 +104,7 @@ class Adjacency:
         self.pattern = Pattern(rows, torch.cat([source, loops])[self._order], (num_nodes,) * 2)
         self.weights = torch.cat([edge_weight.detach().float(), self._loops])[self._order]
 
-    def masked(self, keep: Tensor) -> "Adjacency":
+    def masked(self, keep: Tensor) -> "Propagator":
         """The graph of the edges in `keep` `[E]`: the others get weight 0, and nothing moves."""
         masked = copy.copy(self)
         for cached in ("symmetric", "mean"):
@@ -130,3 +130,7 @@ class Adjacency:
     def _inverse_degree(self, weights: Tensor) -> Tensor:
         degree = self.pattern.multiply(weights, weights.new_ones(self.pattern.shape[1], 1))
         return degree.squeeze(1).reciprocal().nan_to_num(posinf=0)
+
+
+Adjacency = Propagator
+"""Its name in release 0.1.0, which pickles and users' own `NodeModel`s hold."""

@@ -9,7 +9,7 @@ from .errors import CGIError
 from .graph import as_mask, check_graph, read_labels
 from .guard import preserved_random_state, seed_torch
 from .models import NodeModel
-from .sparse import Adjacency, compact_features
+from .sparse import Propagator, compact_features
 
 
 def train_model(
@@ -33,7 +33,7 @@ def train_model(
     if not mask.any():
         raise CGIError("The training mask is empty. Mark at least one labelled node.")
     features = compact_features(data.x)
-    adjacency = Adjacency(data.edge_index, data.edge_weight, len(mask))
+    adjacency = Propagator(data.edge_index, data.edge_weight, len(mask))
     nodes = mask.nonzero().flatten().to(device)
     with preserved_random_state(device), torch.enable_grad():
         seed_torch(seed, device)
