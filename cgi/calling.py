@@ -14,6 +14,7 @@ from .graph import edge_attributes
 
 MaskedForward = Callable[[Tensor], Tensor]
 """Maps a bool `[E]` mask of the edges to keep to the model's output."""
+STANDARD = ("edge_weight", "edge_attr")
 
 
 def masked_forward(model: Any, data: Any) -> MaskedForward:
@@ -22,14 +23,16 @@ def masked_forward(model: Any, data: Any) -> MaskedForward:
     A model with the method `masked_forward(x, edge_index, edge_weight)` does that itself, and
     can so do the work that needs no edges once.
     """
-    if hasattr(model, "masked_forward"):
-        return model.masked_forward(data.x, data.edge_index, data.edge_weight)
     attributes = edge_attributes(data)
+    if hasattr(model, "masked_forward"):
+        _warn_of_unused(model, attributes, {"edge_weight": "edge_weight"})
+        return model.masked_forward(data.x, data.edge_index, data.edge_weight)
     parameters = _parameters(model)
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     if len(positional) == len(parameters) == 1 or (positional and positional[0].name == "data"):
         return lambda keep: model(_subgraph(data, attributes, keep))
     names = _attribute_names(parameters, attributes)
+    _warn_of_unused(model, attributes, names)
 
     def forward(keep: Tensor) -> Tensor:
         keywords = {name: attributes[key][keep] for name, key in names.items()}
@@ -46,7 +49,7 @@ def with_self_loops(data: Any) -> Any:
     nodes = lacking.nonzero().flatten()
     looped = copy.copy(data)
     for key, value in edge_attributes(data).items():
-        filling = value.new_full((len(nodes), *value.shape[1:]), int(key == "edge_weight"))
+        filling = value.new_full((len(nodes), *value.shape[1:]), int("weight" in key))
         looped[key] = torch.cat([value, filling])
     looped.edge_index = torch.cat([data.edge_index, nodes.expand(2, -1)], dim=1)
     return looped
@@ -66,7 +69,7 @@ def _attribute_names(
 ) -> dict[str, str]:
     """For each parameter that takes an edge attribute, the attribute's key."""
     names = {p.name: p.name for p in parameters if p.name in attributes}
-    spare = [key for key in ("edge_weight", "edge_attr") if key in attributes]
+    spare = _weights(attributes)
     if names or not spare:
         return names
     for p in parameters[2:3]:
@@ -74,14 +77,39 @@ def _attribute_names(
         if named and (p.default is p.empty or ("weight" in p.name and "edge_weight" in spare)):
             return {p.name: spare[0]}
     if any(p.kind is p.VAR_KEYWORD for p in parameters):
-        return {key: key for key in spare}
+        return {key: key for key in spare if key in STANDARD}
+    return {}
+
+
+def _weights(attributes: dict[str, Tensor]) -> list[str]:
+    """The keys under which a graph may hold weights. NetworkX, for one, calls them `weight`."""
+    others = [
+        key
+        for key, value in attributes.items()
+        if "weight" in key or (value.is_floating_point() and value.numel() == len(value))
+    ]
+    return [key for key in dict.fromkeys([*STANDARD, *others]) if key in attributes]
+
+
+def _warn_of_unused(model: Any, attributes: dict[str, Tensor], names: dict[str, str]) -> None:
+    """Warn if the graph has weights and none reach the model.
+
+    PyG's ready-made models accept `edge_weight` and `edge_attr`, and declare which they ignore.
+    """
+    used = {key for name, key in names.items() if getattr(model, f"supports_{name}", True)}
+    weights = _weights(attributes)
+    if not weights or weights[0] in used:
+        return
+    key = weights[0]
+    remedy = f"wrap it: lambda x, edge_index, {key}: model(...)"
+    if key != "edge_weight":
+        remedy = f"set data.edge_weight = data.{key}, or {remedy}"
     warnings.warn(
-        f"The graph has {spare[0]}, but the model has no parameter of that name, so it is called "
-        f"without. If it needs it, wrap it: lambda x, edge_index, {spare[0]}: model(...).",
+        f"The graph has {key}, but the model has no parameter of that name, or ignores it, so it "
+        f"runs without. If it needs it, {remedy}.",
         CGIWarning,
         stacklevel=2,
     )
-    return {}
 
 
 def _subgraph(data: Any, attributes: dict[str, Tensor], keep: Tensor) -> Any:

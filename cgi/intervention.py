@@ -12,6 +12,7 @@ from .calling import masked_forward, with_self_loops
 from .errors import CGIError, CGIWarning
 from .graph import check_graph
 from .guard import borrowed, seed_torch
+from .outputs import as_scores, check_finite, reading
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Evidence:
         `samples` yields the predictions under edge dropping, and is read one at a time.
         Without any, the causal uncertainty is 0.
         """
-        return _summarise(
-            probabilities(original), probabilities(isolated), map(probabilities, samples)
-        )
+        original, isolated = as_scores(original), as_scores(isolated)
+        read = reading(original, isolated)
+        return _summarise(read(original), read(isolated), map(read, map(as_scores, samples)))
 
     @property
     def uncertainty(self) -> Tensor:
@@ -54,7 +55,8 @@ def intervene(
 ) -> Evidence:
     """Run `model` on `data` with all edges, with none, and on `samples` random subsets.
 
-    A node is not its own neighbour, so self-loops always stay. No label is read.
+    A node is not its own neighbour, so self-loops always stay. No label is read. The samples and
+    their statistics stay on the model's device; only the four results are copied to the CPU.
     """
     check_graph(data)
     check_sampling(samples, drop_rate)
@@ -62,11 +64,13 @@ def intervene(
     with borrowed(model, data.x.device):
         forward = _repeatable(model, data, seed)
         original = forward(torch.ones_like(source, dtype=torch.bool))
-        isolated = forward(source == target)
+        isolated = _without_edges(forward, source == target)
+        read = reading(original, isolated)
+        original, isolated = check_finite(read(original)), check_finite(read(isolated))
         if _constant(isolated) and not _constant(original):
-            isolated = _through_self_loops(model, data, seed, isolated)
+            isolated = _through_self_loops(model, data, seed, read, isolated)
         masks = edge_samples(data.edge_index, samples, drop_rate, seed)
-        return _summarise(original, isolated, map(forward, masks))
+        return _summarise(original, isolated, map(read, map(forward, masks)))
 
 
 def check_sampling(samples: int, drop_rate: float) -> None:
@@ -84,41 +88,14 @@ def edge_samples(edge_index: Tensor, samples: int, drop_rate: float, seed: int) 
     """
     if samples == 0 or edge_index.numel() == 0:
         return
-    source, target = edge_index.cpu()
+    source, target = edge_index
     low, high = torch.minimum(source, target), torch.maximum(source, target)
     pairs, pair_of_edge = (low * (high.max() + 1) + high).unique(return_inverse=True)
     loops = source == target
     generator = torch.Generator().manual_seed(seed)
     for _ in range(samples):
         kept = torch.rand(len(pairs), generator=generator) >= drop_rate
-        yield (kept.index_select(0, pair_of_edge) | loops).to(edge_index.device)
-
-
-def probabilities(output: Any) -> Tensor:
-    """`[N, C]` probabilities from logits, log-probabilities or probabilities.
-
-    Rows that are non-negative and sum to 1 are kept. One column is the logit of class 1 of two.
-    """
-    try:
-        scores = torch.as_tensor(output).detach().float().cpu()
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise CGIError(
-            f"A prediction must be one [nodes, classes] tensor, not a {type(output).__name__}. "
-            "Wrap the model in a function that returns its logits alone."
-        ) from error
-    if scores.dim() == 1 or scores.shape[1:] == (1,):
-        scores = torch.nn.functional.pad(scores.reshape(-1, 1), (1, 0))
-    if scores.dim() != 2 or not scores.numel():
-        raise CGIError(f"A prediction has shape {list(scores.shape)}, not [nodes, classes].")
-    if not (scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-2):
-        # Along the first axis, softmax is several times faster when the classes are few.
-        scores = scores.T.softmax(0).T.contiguous()
-    if not scores.sum().isfinite():
-        raise CGIError(
-            "A prediction holds NaN or infinite values. Check the features, and that the model "
-            "does not divide by the degree of a node without neighbours."
-        )
-    return scores
+        yield kept.to(edge_index.device, non_blocking=True).index_select(0, pair_of_edge) | loops
 
 
 def _summarise(original: Tensor, isolated: Tensor, samples: Iterable[Tensor]) -> Evidence:
@@ -128,9 +105,9 @@ def _summarise(original: Tensor, isolated: Tensor, samples: Iterable[Tensor]) ->
                 f"A prediction has shape {list(prediction.shape)}, not {list(original.shape)} "
                 "like the original one."
             )
-        return prediction
+        return prediction.to(original.device)
 
-    if _alike(original, checked(isolated)):
+    if _alike(check_finite(original), check_finite(checked(isolated))):
         raise CGIError(
             "Removing the edges changes no prediction, so there is no causal effect. The model "
             "ignores its edge_index (an MLP, or a graph that it stored or cached itself), or the "
@@ -138,10 +115,11 @@ def _summarise(original: Tensor, isolated: Tensor, samples: Iterable[Tensor]) ->
         )
     mean, squares, count = original.clone(), torch.zeros_like(original), 0
     for count, sample in enumerate(samples, 1):  # Welford's update: memory does not grow with K
-        step = checked(sample) - mean
-        mean = sample.clone() if count == 1 else mean.add_(step, alpha=1 / count)
-        squares.addcmul_(step, sample - mean)
-    return Evidence(original, isolated, mean, squares.clamp_(min=0) / max(count, 1))
+        step = (current := checked(sample)) - mean
+        mean = current.clone() if count == 1 else mean.add_(step, alpha=1 / count)
+        squares.addcmul_(step, current - mean)
+    fields = original, isolated, check_finite(mean), squares.clamp_(min=0) / max(count, 1)
+    return Evidence(*(field.cpu() for field in fields))
 
 
 def _repeatable(model: Any, data: Any, seed: int) -> Callable[[Tensor], Tensor]:
@@ -150,7 +128,7 @@ def _repeatable(model: Any, data: Any, seed: int) -> Callable[[Tensor], Tensor]:
 
     def forward(keep: Tensor) -> Tensor:
         seed_torch(seed, data.x.device)
-        output = probabilities(bound(keep))
+        output = as_scores(bound(keep))
         if len(output) != len(data.x):
             raise CGIError(
                 f"The model returned {len(output)} rows for {len(data.x)} nodes. "
@@ -161,10 +139,23 @@ def _repeatable(model: Any, data: Any, seed: int) -> Callable[[Tensor], Tensor]:
     return forward
 
 
-def _through_self_loops(model: Any, data: Any, seed: int, without_loops: Tensor) -> Tensor:
+def _without_edges(forward: Callable[[Tensor], Tensor], loops: Tensor) -> Tensor:
+    try:
+        return forward(loops)
+    except (RuntimeError, IndexError, AssertionError) as error:
+        raise CGIError(
+            f"The model runs on all edges, but fails without them ({error}). If it holds edge "
+            "weights of its own, put them in data.edge_weight and take them as the parameter "
+            "edge_weight, so that they are dropped with their edges."
+        ) from error
+
+
+def _through_self_loops(
+    model: Any, data: Any, seed: int, read: Callable[[Tensor], Tensor], without_loops: Tensor
+) -> Tensor:
     """The isolated prediction of a model that sees a node's features through its edges only."""
     looped = with_self_loops(data)
-    isolated = _repeatable(model, looped, seed)(looped.edge_index[0] == looped.edge_index[1])
+    isolated = read(_repeatable(model, looped, seed)(looped.edge_index[0] == looped.edge_index[1]))
     if _constant(isolated):
         return without_loops
     warnings.warn(

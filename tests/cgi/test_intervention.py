@@ -216,3 +216,62 @@ def test_one_logit_means_two_classes(data):
 def test_bad_outputs_are_named(model, message, data):
     with pytest.raises(CGIError, match=message):
         intervene(model, data)
+
+
+def summed(x, edge_index):
+    return x[:, :1].index_add(0, edge_index[1], x[edge_index[0], :1]) / 4
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 1)])
+def test_a_sigmoid_gives_the_evidence_of_its_logit(shape, data):
+    expected = intervene(summed, data, 3)
+    assert_same(intervene(lambda x, e: summed(x, e).sigmoid().view(shape), data, 3), expected)
+    given = Evidence.from_predictions(expected.original[:, 1].numpy(), expected.isolated[:, 1])
+    torch.testing.assert_close(given.original, expected.original)
+
+
+def test_one_column_is_read_alike_in_all_passes():
+    found = Evidence.from_predictions([-2.0, 3.0], [0.0, 1.0], [[0.25, 0.5]])
+    torch.testing.assert_close(found.isolated[:, 1], torch.tensor([0.0, 1.0]).sigmoid())
+    torch.testing.assert_close(found.mean[:, 1], torch.tensor([0.25, 0.5]).sigmoid())
+    with pytest.raises(CGIError, match="left that range"):
+        Evidence.from_predictions([0.2, 0.9], [0.1, 1.0], [[0.25, 1.5]])
+    with pytest.warns(CGIWarning, match="If it is a log-probability"):
+        Evidence.from_predictions([-0.2, -3.0], [-0.1, -1.0])
+    with pytest.raises(CGIError, match="looks like a class"):
+        Evidence.from_predictions([0, 2], [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("build", "key"),
+    [
+        (lambda: pyg.GCN(8, 4, 2, 3), "edge_attr"),
+        (lambda: pyg.GCN(8, 4, 2, 3), "weight"),
+        (lambda: pyg.GCN(8, 4, 2, 3), "strength"),
+        (lambda: pyg.GraphSAGE(8, 4, 2, 3), "edge_weight"),
+        (lambda: pyg.RGCNConv(8, 3, 1), "edge_weight"),
+        (trained, "weight"),
+    ],
+)
+def test_weights_that_do_not_reach_the_model_are_named(build, key, data):
+    data[key], data.edge_type = torch.rand(data.num_edges), torch.zeros_like(data.edge_index[0])
+    with pytest.warns(CGIWarning, match=f"The graph has {key}, but"):
+        intervene(build(), data, 1)
+
+
+def test_weights_under_another_name_reach_a_model_that_needs_them(data):
+    data.weight, conv = torch.rand(data.num_edges), pyg.GCNConv(8, 3)
+    expected = conv(data.x, data.edge_index, data.weight).softmax(1)
+    for model in (lambda x, e, weight: conv(x, e, weight), lambda x, e, w: conv(x, e, w)):
+        torch.testing.assert_close(intervene(model, data, 1).original, expected)
+
+
+def test_a_model_that_holds_its_own_weights_is_refused(data):
+    weights, conv = torch.rand(data.num_edges), pyg.GCNConv(8, 3)
+    with pytest.raises(CGIError, match="If it holds edge weights of its own"):
+        intervene(lambda x, edges: conv(x, edges, weights), data)
+
+
+def test_a_sample_that_is_not_finite_is_noticed():
+    with pytest.raises(CGIError, match="NaN or infinite"):
+        Evidence.from_predictions(torch.eye(2), 1 - torch.eye(2), [torch.eye(2) * torch.nan])
