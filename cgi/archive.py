@@ -14,7 +14,8 @@ import numpy as np
 from .errors import CGIError
 from .neighbourhood import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds the array `votes` after a fit to posteriors."""
 
 
 def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:

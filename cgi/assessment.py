@@ -11,7 +11,10 @@ from .neighbourhood import Array
 
 @dataclass(frozen=True)
 class Assessment:
-    """Of `nodes` held-out nodes, how many a chooser that had not seen them `fixed` and `broke`."""
+    """Of `nodes` held-out nodes, how many a chooser that had not seen them `fixed` and `broke`.
+
+    After a fit to posteriors, these are the numbers that the posteriors expect.
+    """
 
     nodes: int
     fixed: int
@@ -63,5 +66,6 @@ def assess(chooser: Chooser, examples: Examples, folds: int, seed: int) -> Asses
         if candidate.shortage(rest) is None:
             candidate.fit(rest, seed)
             chosen[held] = candidate.predict(examples[held])
-    before, after = examples.original == examples.labels, chosen == examples.labels
-    return Assessment(len(examples), int((after & ~before).sum()), int((before & ~after).sum()))
+    changed = chosen != examples.original
+    fixed, broken = (examples.chance(each)[changed].sum() for each in (chosen, examples.original))
+    return Assessment(len(examples), round(float(fixed)), round(float(broken)))

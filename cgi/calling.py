@@ -97,7 +97,10 @@ def _warn_of_unused(model: Any, attributes: dict[str, Tensor], names: dict[str, 
     PyG's ready-made models accept `edge_weight` and `edge_attr`, and declare which they ignore.
     """
     used = {key for name, key in names.items() if getattr(model, f"supports_{name}", True)}
-    weights = _weights(attributes)
+    # A model that takes other edge attributes may well leave a matrix of edge features aside.
+    weights = [
+        key for key in _weights(attributes) if not used or attributes[key].shape[1:].numel() == 1
+    ]
     if not weights or weights[0] in used:
         return
     key = weights[0]

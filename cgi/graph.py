@@ -100,6 +100,24 @@ def read_labels(data: Any, mask: Tensor, num_classes: int | None = None) -> Tens
     return labels
 
 
+def read_rows(values: Any, name: str, mask: Tensor, num_classes: int | None = None) -> Tensor:
+    """`[N, C]` on the CPU: the rows of `values` inside `mask`, scaled to sum to 1; 0 elsewhere."""
+    rows = torch.as_tensor(values).detach().cpu().float()
+    if rows.dim() != 2 or rows.shape != (len(mask), num_classes or rows.size(1)):
+        raise CGIError(
+            f"{name} has shape {list(rows.shape)}, not [{len(mask)}, {num_classes or 'classes'}]."
+        )
+    rows = rows.masked_fill(~mask[:, None], 0)
+    totals = rows.sum(1)
+    if (bad := mask & ~(totals.isfinite() & (totals > 0) & (rows >= 0).all(1))).any():
+        node = int(bad.nonzero()[0])
+        raise CGIError(
+            f"Node {node} has the {name} {rows[node].tolist()}. They must be finite, not negative "
+            "and not all 0. Leave unlabelled nodes out of the masks."
+        )
+    return rows / totals.masked_fill(~mask, 1)[:, None]
+
+
 def with_labels(data: Any, labels: Tensor) -> Any:
     """A shallow copy of `data` whose `y` is `labels`."""
     data = copy.copy(data)

@@ -15,7 +15,15 @@ from .assessment import Assessment, assess, deal_folds
 from .choice import ChoiceModel
 from .chooser import Chooser, Context, Examples
 from .errors import CGIError, CGIWarning
-from .graph import UNKNOWN, as_mask, check_graph, node_fingerprint, read_labels, with_labels
+from .graph import (
+    UNKNOWN,
+    as_mask,
+    check_graph,
+    node_fingerprint,
+    read_labels,
+    read_rows,
+    with_labels,
+)
 from .guard import preserved_random_state
 from .intervention import Evidence, check_sampling, intervene
 from .neighbourhood import Neighbourhood
@@ -46,6 +54,8 @@ class CausalInference:
         chooser_: The fitted chooser.
     """
 
+    _votes: Any = None
+
     def __init__(
         self,
         model: Any,
@@ -70,11 +80,16 @@ class CausalInference:
         self.samples, self.drop_rate = samples, drop_rate
         self.assessment_folds, self.seed = assessment_folds, seed
 
-    def fit(self, data: Any, mask: Any, train_mask: Any = None) -> Self:
+    def fit(self, data: Any, mask: Any, train_mask: Any = None, *, posteriors: Any = None) -> Self:
         """Learn to choose from the labelled nodes in `mask`, which the model has not trained on.
 
         `train_mask` marks the nodes that it did train on; their labels inform their neighbours.
         No other label is read. Either may be a bool mask or a list of nodes.
+
+        Without clean labels, pass `posteriors` `[N, C]`: each node's class probabilities given its
+        candidates and a prediction made without them. `data.y` is then not read. A posterior
+        draws on the neighbours' labels, so if there are `data.candidates` `[N, C]`, a node votes
+        with those times ŷ, and does not hand its neighbours their own labels back.
         """
         check_graph(data)
         held_out, trained = as_mask(mask, data, "mask"), as_mask(train_mask, data, "train_mask")
@@ -87,8 +102,11 @@ class CausalInference:
                 "on all labels."
             )
         evidence = self._evidence(self.model, data)
-        labels = read_labels(data, held_out | trained, evidence.original.size(1))
-        context = Context(evidence, Neighbourhood(data), labels.numpy())
+        if posteriors is None:
+            labels = read_labels(data, held_out | trained, evidence.original.size(1))
+            context = Context(evidence, Neighbourhood(data), labels.numpy())
+        else:
+            context = _uncertain(data, evidence, posteriors, held_out | trained)
         return self._learn(data, context, self.chooser.examples(context, np.flatnonzero(held_out)))
 
     @classmethod
@@ -141,7 +159,9 @@ class CausalInference:
         evidence = self._evidence(self.model, data, len(self.transition_))
         labels = evidence.original.argmax(1)
         if self.fallback_ is None:
-            context = Context(evidence, Neighbourhood(data), self._usable_labels(data, known_mask))
+            usable = self._usable_labels(data, known_mask)
+            votes = self._votes if usable is self._labels else None
+            context = Context(evidence, Neighbourhood(data), usable, votes=votes)
             examples = self.chooser_.examples(context, np.arange(len(labels)))
             labels = torch.from_numpy(self.chooser_.predict(examples))
         fields = (labels, evidence.original, evidence.isolated, evidence.uncertainty)
@@ -166,6 +186,8 @@ class CausalInference:
         }
         state = self.chooser_.state() if self.fallback_ is None else {}
         arrays = {"labels": self._labels, "transition": self.transition_.numpy(), **state}
+        if self._votes is not None:
+            arrays["votes"] = self._votes
         write_archive(Path(path), header, arrays)
 
     @classmethod
@@ -186,7 +208,7 @@ class CausalInference:
             self.assessment_ = header["assessment"] and Assessment(**header["assessment"])
             self.fallback_, self._fingerprint = header["fallback"], header["nodes"]
             self._labels, self.transition_ = arrays["labels"], torch.tensor(arrays["transition"])
-            self.chooser_ = copy.copy(self.chooser)
+            self.chooser_, self._votes = copy.copy(self.chooser), arrays.get("votes")
             if self.fallback_ is None:
                 with preserved_random_state(torch.device("cpu")):
                     self.chooser_.restore(arrays, self.seed)
@@ -212,7 +234,8 @@ class CausalInference:
                 assessment = assess(self.chooser, examples, self.assessment_folds, self.seed)
         self.chooser_, self.assessment_ = chooser, assessment
         self.transition_ = torch.tensor(context.transition)
-        self._labels, self._fingerprint = context.labels, node_fingerprint(data)
+        self._labels, self._votes = context.labels, context.votes
+        self._fingerprint = node_fingerprint(data)
         self.fallback_ = shortage and (
             f"CGI keeps the original prediction: {shortage}. Hold out more labelled nodes."
         )
@@ -239,6 +262,16 @@ class CausalInference:
     def _check_fitted(self) -> None:
         if not hasattr(self, "chooser_"):
             raise CGIError("This CausalInference is not fitted. Call fit(data, mask) first.")
+
+
+def _uncertain(data: Any, evidence: Evidence, posteriors: Any, known: torch.Tensor) -> Context:
+    classes = evidence.original.size(1)
+    votes = targets = read_rows(posteriors, "posteriors", known, classes)
+    if (candidates := getattr(data, "candidates", None)) is not None:
+        votes = read_rows(candidates, "candidates", known, classes) * (evidence.original + 1e-3)
+        votes = torch.nn.functional.normalize(votes, p=1)
+    labels = targets.argmax(1).masked_fill(~known, UNKNOWN)
+    return Context(evidence, Neighbourhood(data), labels.numpy(), targets.numpy(), votes.numpy())
 
 
 def _as_chooser(chooser: Any) -> Chooser:

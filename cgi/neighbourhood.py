@@ -51,7 +51,7 @@ class Neighbourhood:
         """`[N, C]`: each node's mean similarity to the other nodes that are known to be in a class.
 
         Args:
-            known: `[N, C]`, one-hot where the label is known, and otherwise 0.
+            known: `[N, C]`, the shares of a labelled node's vote, and otherwise 0.
         """
         unit, offset, scale = self._features
         members = known * scale[:, None]

@@ -25,7 +25,8 @@ class StackedChooser(Chooser):
       in a second ballot with its isolated one;
     - the similarity of the node's features to those of the labelled nodes of class c.
 
-    No input of a node depends on its own label. The answer may be neither z nor zˢ.
+    No input of a node depends on its own label. The answer may be neither z nor zˢ. Given
+    posteriors, the likelihood is their cross-entropy.
 
     Args:
         penalty: λ in Σ_i −log p(y_i | i) + λ (‖w‖² + ‖b‖²) / 2, on standardised inputs.
@@ -52,7 +53,7 @@ class StackedChooser(Chooser):
         original, isolated = evidence.original.numpy(), evidence.isolated.numpy()
         yield from (np.log(original + 1e-3), np.log(isolated + 1e-3), original, isolated)
         yield evidence.variance.sqrt().numpy()
-        known = (context.labels[:, None] == np.arange(original.shape[1])).astype(np.float32)
+        known = context.known
         labelled = known.any(1, keepdims=True)
         for weights in (neighbourhood.plain, neighbourhood.similar):
             near, far = votes(weights, np.where(labelled, known, evidence.mean.numpy()))
@@ -68,15 +69,19 @@ class StackedChooser(Chooser):
         spread = [max(float(inputs[:, k].std()), 1e-3) for k in range(width)]
         scale = np.array([*spread, *[1.0] * classes])
         penalty = np.array([ANCHOR_PENALTY, *[self.penalty] * (width + classes - 1)])
+        soft = examples.posteriors
 
         def objective(theta: Array) -> tuple[float, Array]:
             log_p = scipy.special.log_softmax(_logits(inputs, theta / scale), axis=1)
             error = np.exp(log_p)
-            error[rows, examples.labels] -= 1
+            if soft is None:
+                error[rows, examples.labels] -= 1
+                fit = log_p[rows, examples.labels].sum()
+            else:
+                error, fit = error - soft, (soft * log_p).sum()
             by_input = (inputs @ error.astype(np.float32)[:, :, None]).sum((0, 2), dtype=np.float64)
             gradient = np.concatenate([by_input, error.sum(0)]) / scale + penalty * theta
-            loss = -log_p[rows, examples.labels].sum() + penalty @ theta**2 / 2
-            return loss / len(rows), gradient / len(rows)
+            return (penalty @ theta**2 / 2 - fit) / len(rows), gradient / len(rows)
 
         start = np.eye(width + classes)[0]
         found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-7)
