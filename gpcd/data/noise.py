@@ -16,7 +16,7 @@ from torch import Generator, Tensor
 from gpcd.errors import UserError
 from gpcd.settings import Natural, Positive, Share
 
-__all__ = ["annotators", "auto", "competitive", "flip", "instance", "none", "random"]
+__all__ = ["annotators", "auto", "competitive", "flip", "instance", "none", "random", "wrong"]
 
 SUPPLIED = ("y", "num_classes", "generator", "given", "clean_model")
 
@@ -51,7 +51,7 @@ def competitive(
     """Appendix B.2: the nearest class joins with probability ρ, and each other with 1 - ρ.
 
     Args:
-        nearest: For each class, the classes tied for nearest. Each graph draws one of them.
+        nearest: For each class, the classes tied for nearest. Each item draws one of them.
     """
     if nearest is None or len(nearest) != num_classes:
         raise UserError(
@@ -82,6 +82,11 @@ def annotators(
         right = torch.rand(len(y), generator=generator) < accuracy
         votes += none(torch.where(right, y, _false_label(y, num_classes, generator)), num_classes)
     return votes
+
+
+def wrong(y: Tensor, num_classes: int, generator: Generator, rate: Share = 0.3) -> Tensor:
+    """One label each, which with probability `rate` is a false one, drawn uniformly."""
+    return annotators(y, num_classes, generator, [1 - rate])
 
 
 def instance(

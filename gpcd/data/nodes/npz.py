@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -38,13 +39,7 @@ def load_chameleon() -> NodeDataset:
 def read_csr_archive(path: Path) -> NodeDataset:
     """Read the layout of Shchur et al. Feature rows are scaled to length 1."""
     with np.load(path, allow_pickle=False) as archive:
-        features, adjacency = (
-            scipy.sparse.csr_array(
-                tuple(archive[f"{name}_{part}"] for part in ("data", "indices", "indptr")),
-                shape=tuple(archive[f"{name}_shape"]),
-            )
-            for name in ("attr", "adj")
-        )
+        features, adjacency = read_csr(archive, "attr"), read_csr(archive, "adj")
         labels, names = archive["labels"], archive["class_names"].tolist()
     return NodeDataset(
         x=scale_rows(torch.from_numpy(features.toarray()), 2),
@@ -53,6 +48,12 @@ def read_csr_archive(path: Path) -> NodeDataset:
         class_names=names,
         source={"name": "gnn-benchmark"},
     )
+
+
+def read_csr(archive: Any, name: str) -> Any:
+    """The sparse matrix whose parts are stored as `NAME_data`, `NAME_indices` and so on."""
+    parts = tuple(archive[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
+    return scipy.sparse.csr_array(parts, shape=tuple(archive[f"{name}_shape"]))
 
 
 def read_mask_archive(path: Path) -> NodeDataset:
