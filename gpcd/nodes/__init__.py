@@ -1,0 +1,1 @@
+"""Node classification where labels and edges are both doubtful. docs/nodes.md describes it."""

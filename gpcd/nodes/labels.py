@@ -1,0 +1,133 @@
+"""What a node's candidates or votes say of its class."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from gpcd.committee.blend import Blend, log_likelihoods
+from gpcd.noise_model import NoiseModel, fit_noise_model
+from gpcd.noise_model.annotators import AnnotatorModel, fit_annotators
+from gpcd.noise_model.votes import Votes
+from gpcd.review import audited
+
+_ERROR_RATES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
+_LEAST_RATE = 0.01  # of single labels, which would otherwise all be certain and none worth a review
+_NEEDED_GAIN = 3.0  # in log-likelihood; chance gives as much once in 140 times
+_MOST_NODES = 20_000  # that decide the rate
+
+
+@dataclass(frozen=True)
+class Labels:
+    """All that is given of N nodes' classes.
+
+    Attributes:
+        candidates: Votes per class `[N, D]`; zeros where there is none.
+        votes: Who cast them, if that is known.
+        answers: An expert's final answers `[N]`, or -1.
+        ids: The nodes' names, by which the answers to an audit sample are recognised.
+    """
+
+    candidates: Tensor
+    votes: Votes | None = None
+    answers: Tensor | None = None
+    ids: list[str] | None = None
+
+    @property
+    def voted(self) -> Tensor:
+        return self.candidates.sum(1) > 0
+
+    @property
+    def nodes(self) -> Tensor:
+        """The positions of those with a vote or an answer."""
+        known = self.voted if self.answers is None else self.voted | (self.answers >= 0)
+        return known.nonzero().flatten()
+
+    def settled(self, logs: Tensor) -> Tensor:
+        """Log-probabilities or evidence `[N, D]`, with certainty where there is an answer."""
+        if self.answers is None:
+            return logs
+        answer = self.answers[:, None] == torch.arange(logs.size(1))
+        return torch.where(self.answers[:, None] >= 0, answer.log(), logs)
+
+
+@dataclass(frozen=True)
+class LabelModel:
+    """P(a node's labels | its class), by the annotator model if votes are signed.
+
+    Otherwise it is `noise`. That takes a set of k candidates to hold the true class, so here the
+    set lacks it with the chance ε = `error_rate`, and is then any set of that size:
+
+        P(S | y) ∝ 1 − ε for y in S, and ε k / (D − k) for the others.
+    """
+
+    noise: NoiseModel
+    error_rate: float = 0.0
+    annotators: AnnotatorModel | None = None
+
+    @classmethod
+    def fit(cls, labels: Labels, logits: Tensor | None = None) -> Self:
+        """`logits` `[N, D]` are held out. Without them no error rate can be seen."""
+        nodes, classes = labels.candidates.shape
+        voted = labels.voted.nonzero().flatten()
+        given = labels.candidates[voted]
+        noise = fit_noise_model(given[:: len(given) // _MOST_NODES + 1])
+        if labels.votes is not None and labels.votes.annotators:
+            sampled = None
+            if labels.answers is not None and labels.ids is not None:
+                sampled = audited(labels.ids, labels.voted, labels.answers)
+            aids: dict[str, Any] = {"log_prior": logits, "known": labels.answers}
+            return cls(noise, 0, fit_annotators(labels.votes, nodes, classes, sampled=sampled, **aids))
+        if noise.form != "offsets":
+            return cls(noise)
+        least = _LEAST_RATE if ((given > 0).sum(1) == 1).all() else 0.0
+        if logits is None:
+            return cls(noise, least)
+        rows = voted[:: len(voted) // _MOST_NODES + 1]
+        barred = labels.settled(torch.zeros_like(logits))[rows]
+
+        def likelihood(rate: float) -> float:
+            evidence = cls(noise, rate).evidence_of(labels.candidates[rows]) + barred
+            possible = evidence.amax(1) > -torch.inf
+            if not possible.all():  # an answer lies outside its candidates
+                return -torch.inf
+            calibrated = Blend.fit([logits[rows]], evidence)([logits[rows]])
+            return float(log_likelihoods(calibrated, evidence).sum())
+
+        scores = {rate: likelihood(rate) - _NEEDED_GAIN for rate in _ERROR_RATES}
+        scores[least] = likelihood(least)
+        return cls(noise, max(scores, key=scores.__getitem__))
+
+    def evidence(self, labels: Labels) -> Tensor:
+        """`log P(labels | class)` `[N, D]` of the fitted `labels`, in which answers are final."""
+        if self.annotators is not None:
+            return labels.settled(self.annotators.evidence)
+        return labels.settled(self.evidence_of(labels.candidates))
+
+    def evidence_of(self, candidates: Tensor) -> Tensor:
+        """The evidence `[n, D]` of unsigned `candidates`; 0 for a node without any."""
+        evidence, classes = self.noise.log_likelihood(candidates), candidates.size(1)
+        size = (candidates > 0).sum(1, keepdim=True)
+        if self.error_rate:
+            # A candidate stays likelier than the other classes, however large the set is.
+            rate = (0.9 * (classes - size) / classes).clamp_max(self.error_rate)
+            missed = (rate * size / (classes - size)).log()
+            evidence = torch.where(candidates > 0, evidence + (1 - rate).log(), missed)
+        return torch.where(size > 0, evidence, 0)
+
+    def unaided(self, labels: Labels, logits: Tensor) -> Tensor:
+        """The posteriors `[N, D]` of the fitted `labels`, each without the node's own answer."""
+        posterior = (logits + self.evidence_of(labels.candidates)).softmax(1)
+        if self.annotators is None:
+            return posterior
+        return torch.where(labels.voted[:, None], self.annotators.unaided, posterior)
+
+    def state(self) -> dict[str, Any]:
+        annotators = self.annotators and self.annotators.state()
+        return vars(self) | {"noise": dict(vars(self.noise)), "annotators": annotators}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        annotators = state["annotators"] and AnnotatorModel.from_state(state["annotators"])
+        return cls(NoiseModel(**state["noise"]), state["error_rate"], annotators)
