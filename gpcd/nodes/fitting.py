@@ -16,7 +16,7 @@ from gpcd.nodes.embedding import Embedding
 from gpcd.nodes.labels import LabelModel, Labels
 from gpcd.nodes.learner import MEMBERS, VIEWS, Known, Learner, held_out_members, views
 from gpcd.nodes.repair import Repair, Repairer
-from gpcd.nodes.selection import RIDGE, Judge
+from gpcd.nodes.selection import RIDGE, Judge, steady_blend
 from gpcd.nodes.stored import Graph, StoredNodes
 from gpcd.system.seeding import generator
 
@@ -92,11 +92,11 @@ def fit_nodes(graph: Graph, labels: Labels, repair: RepairKind = "auto", seed: i
 
     fold_of = torch.arange(len(nodes)) % (10 if len(nodes) <= _FEW_LABELS else 5)
     held = held_out_members(edges, features, nodes, evidence[nodes], fold_of, ridges, first)
-    blend = Blend.fit(held, evidence[nodes]) if enough else _plain(MEMBERS, classes)
+    blend = steady_blend(held, evidence[nodes]) if enough else _plain(MEMBERS, classes)
     if enough:
         label_model = LabelModel.fit(labels, _placed(blend(held), nodes, len(evidence)))
         evidence = label_model.evidence(labels)
-        blend = Blend.fit(held, evidence[nodes])
+        blend = steady_blend(held, evidence[nodes])
     held_out = blend(held)
     unaided = label_model.unaided(labels, _placed(held_out, nodes, len(evidence)))
     known = Known(nodes, labels.settled(unaided.log())[nodes].exp())

@@ -10,8 +10,8 @@ from gpcd.committee.ridge import held_out_logits
 from gpcd.nodes.embedding import unit
 from gpcd.nodes.repair import REPAIRS, Repair, Repairer
 
-RIDGE = 2.0
-_RIDGES = (0.25, 0.7, 2.0, 6.0, 20.0)
+RIDGE = 3.0
+_RIDGES = (0.3, 1.0, RIDGE, 10.0, 30.0)
 _FOLDS = 5
 _MOST_NODES = 20_000
 _TRIAL_RANK = 64  # the leading coordinates, on which repairs are tried
@@ -38,27 +38,51 @@ class Judge:
         return log_likelihoods(Blend.fit(members, self.evidence)(members), self.evidence)
 
     def ridges(self, features: Sequence[Tensor]) -> tuple[list[float], Blend]:
-        """The likeliest ridge for each view, and the likeliest blend of the views."""
+        """A ridge for each view, the default unless another gains a standard error; their blend."""
         ridges, members = [], []
         for view in features:
             tried = {ridge: self.logits(view, ridge) for ridge in _RIDGES}
-            scores = {ridge: float(self.likelihoods([tried[ridge]]).sum()) for ridge in tried}
-            ridges.append(max(scores, key=scores.__getitem__))
+            found = torch.stack([self.likelihoods([logits]) for logits in tried.values()])
+            gain, error = _gains(found, _RIDGES.index(RIDGE))
+            ridges.append(_RIDGES[int((gain - error).argmax())])
             members.append(tried[ridges[-1]])
-        return ridges, Blend.fit(members, self.evidence)
+        return ridges, steady_blend(members, self.evidence)
 
     def repair(self, repairer: Repairer) -> tuple[Repair, dict[str, float]]:
-        """The likeliest repair, and each one's gain in log-likelihood per node over none.
+        """The repair that helps most, and each one's gain in log-likelihood per node over none.
 
-        A standard error is taken off each gain before they are compared, so a tie goes to none.
+        The gain is that of the smoothed features, less a standard error, so a tie goes to none.
+        Edges that join unlike nodes may still be telling: a repair is barred if the blend of all
+        views loses two standard errors by it.
         """
         z = repairer.z[:, :_TRIAL_RANK].contiguous()
-        own, found = self.logits(z), []
+        own, alone, together = self.logits(z), [], []
         for repair in REPAIRS:
             edges = repairer.apply(repair)
-            others = [self.logits(unit(spread(z))) for spread in (edges.smooth, edges.mean)]
-            found.append(self.likelihoods([own, *others]))
-        gains = torch.stack(found) - found[0]
-        sure = gains.mean(1) - gains.std(1) / len(self.nodes) ** 0.5
-        named = dict(zip(map(str, REPAIRS), gains.mean(1).tolist(), strict=True))
-        return REPAIRS[int(sure.argmax())], named
+            smoothed, near = (self.logits(unit(spread(z))) for spread in (edges.smooth, edges.mean))
+            alone.append(self.likelihoods([smoothed]))
+            together.append(self.likelihoods([smoothed, own, near]))
+        gain, error = _gains(torch.stack(alone), 0)
+        overall, overall_error = _gains(torch.stack(together), 0)
+        sure = (gain - error).masked_fill(overall < -2 * overall_error, -torch.inf)
+        return REPAIRS[int(sure.argmax())], dict(zip(map(str, REPAIRS), gain.tolist(), strict=True))
+
+
+def steady_blend(members: Sequence[Tensor], evidence: Tensor) -> Blend:
+    """The likeliest blend of held-out logits, shrunk towards that of the first member alone.
+
+    With doubtful labels, k more weights fit mostly noise. As in James and Stein's estimator, they
+    get the share `1 − k / 2g` of their say, where g is what they gain in log-likelihood.
+    """
+    whole, first = Blend.fit(members, evidence), Blend.fit(members[:1], evidence)
+    gains = log_likelihoods(whole(members), evidence) - log_likelihoods(first(members[:1]), evidence)
+    others = len(members) - 1
+    share = 1 - others / max(2 * float(gains.sum()), others)
+    weights = torch.cat([first.weights, torch.zeros(others)])
+    return Blend(weights.lerp(whole.weights, share), first.bias.lerp(whole.bias, share))
+
+
+def _gains(likelihoods: Tensor, base: int) -> tuple[Tensor, Tensor]:
+    """Each row's mean gain over the row `base` of `[choices, n]`, and its standard error."""
+    gains = likelihoods - likelihoods[base]
+    return gains.mean(1), gains.std(1) / gains.size(1) ** 0.5
