@@ -4,6 +4,8 @@ defaults:
   - dataset: digits
   - model: appnp
   - chooser: stacked
+  - noise: none
+  - case: null
   - experiment: null
 
 seed: 0
@@ -22,10 +24,18 @@ cross_fit: false # train on the validation labels too; the chooser learns out of
 folds: 3
 compare: false # also run both choosers, cross-fitting and the two controls
 
+# Doubtful labels and edges; see docs/nodes.md.
+labelled: null # the share of nodes to draw for training and validation, such as 0.2
+validation_labels: true # false leaves the training labels alone, and no CGI
+repair: null # auto or none; either adds the node classifier to a run on clean labels
+rivals: false # also run GCN, APPNP, label propagation, Jaccard filtering and retraining
+coverage: 0.9 # of the prediction sets
+
 trainer:
   epochs: 200
   lr: 0.01
   weight_decay: 5e-4
+  deterministic: false # repeatable algorithms on CUDA
 
 hydra:
   help:

@@ -1,5 +1,6 @@
 """Node features of any kind and width, as a few hundred coordinates on one scale."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -43,8 +44,7 @@ class Embedding:
     def fit(cls, x: Tensor, seed: int) -> Self:
         """For `x` `[N, F]`, dense or sparse. No label is involved."""
         used, sums, squares = torch.zeros(3, x.size(1), dtype=torch.float64)
-        for part in _chunks(x, torch.arange(len(x))):
-            part = part.double()  # noqa: PLW2901
+        for part in map(Tensor.double, dense_rows(x, torch.arange(len(x)))):
             used, sums = used + (part != 0).sum(0), sums + part.sum(0)
             squares += part.square().sum(0)
         rare, mean = used <= len(x) / 2, sums / len(x)
@@ -56,7 +56,7 @@ class Embedding:
         words = bool(2 * (rare & varies).sum() > varies.sum())
 
         nodes = torch.randperm(len(x), generator=generator(seed, "embedding"))[:_SAMPLE]
-        parts = (_scaled(part, shift, scale, words).numpy() for part in _chunks(x, nodes))
+        parts = (_scaled(part, shift, scale, words).numpy() for part in dense_rows(x, nodes))
         sample: Any = (
             scipy.sparse.vstack([*map(scipy.sparse.csr_array, parts)])
             if used.sum() < 0.05 * x.numel()
@@ -72,7 +72,7 @@ class Embedding:
         """`[N, rank]`."""
         parts = (
             (_scaled(part, self.shift, self.scale, self.words) - self.centre) @ self.directions
-            for part in _chunks(x, torch.arange(len(x)))
+            for part in dense_rows(x, torch.arange(len(x)))
         )
         return torch.cat([unit(part) if self.words else part for part in parts])
 
@@ -87,6 +87,7 @@ def _scaled(x: Tensor, shift: Tensor, scale: Tensor, words: bool) -> Tensor:
     return unit(scaled) if words else scaled
 
 
-def _chunks(x: Tensor, nodes: Tensor) -> Any:
+def dense_rows(x: Tensor, nodes: Tensor) -> Iterator[Tensor]:
+    """The rows `nodes` of `x`, dense and in single precision, a manageable part at a time."""
     for part in nodes.split(max(1, _CHUNK // x.size(1))):
         yield x.index_select(0, part).to_dense().float()

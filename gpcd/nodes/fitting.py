@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import torch
@@ -43,16 +42,22 @@ class Fit:
     repairer: Repairer
     edges: Edges
 
-    @cached_property
-    def doubts(self) -> dict[str, Tensor]:
-        """For each given pair of neighbours: `source`, `target`, `doubt` and the share `kept`."""
-        source, target = self.repairer.edges.ends().long()
-        plausibility = self.repairer.plausibility
-        columns = source, target, 1 - plausibility, plausibility**self.model.repair.power
-        named = zip(("source", "target", "doubt", "kept"), columns, strict=True)
-        return {name: values[source < target] for name, values in named}
+    def doubted_edges(self) -> dict[str, Tensor]:
+        """The pairs of neighbours that are less alike than most random pairs, the worst first.
 
-    @cached_property
+        `doubt` is 1 − plausibility, and `kept` the share of its weight that the repair left an edge.
+        """
+        source, target = self.repairer.edges.ends()
+        plausibility = self.repairer.plausibility
+        rows = ((source < target) & (plausibility < 0.5)).nonzero().flatten()
+        plausible, order = plausibility[rows].sort(stable=True)
+        return {
+            "source": source[rows[order]].long(),
+            "target": target[rows[order]].long(),
+            "doubt": 1 - plausible,
+            "kept": plausible**self.model.repair.power,
+        }
+
     def trust(self) -> Tensor:
         """`[N]`: the weighted mean plausibility of a node's edges, and NaN if it has none."""
         edges = self.repairer.edges
@@ -113,7 +118,17 @@ def fit_nodes(graph: Graph, labels: Labels, repair: RepairKind = "auto", seed: i
     }
     conformal = Conformal.fit(held_out.softmax(1), known.posterior)
     model = StoredNodes(
-        embedding, chosen, learner, blend, label_model, conformal, known, held_out, seed, choices
+        embedding,
+        chosen,
+        learner,
+        blend,
+        label_model,
+        conformal,
+        known,
+        labels.candidates[nodes],
+        held_out,
+        seed,
+        choices,
     )
     logits = model.logits_from(edges, features, nodes)
     unaided = logits.softmax(1).index_copy_(0, nodes, unaided[nodes])
@@ -125,7 +140,7 @@ def _pilot(labels: Labels, judge: Judge, features: list[Tensor]) -> LabelModel:
     members = [judge.logits(view) for view in features]
     logits = Blend.fit(members, judge.evidence)(members)
     size = len(labels.candidates)
-    if labels.votes is None:  # the rate is fitted to the nodes that were judged
+    if labels.signed is None:  # the rate is fitted to the nodes that were judged
         judged = torch.zeros(size, 1).index_fill_(0, judge.nodes, 1)
         labels = Labels(labels.candidates * judged, answers=labels.answers)
     return LabelModel.fit(labels, _placed(logits, judge.nodes, size))

@@ -13,7 +13,9 @@ from gpcd.noise_model.votes import Votes
 from gpcd.review import audited
 
 _ERROR_RATES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
-_LEAST_RATE = 0.01  # of single labels, which would otherwise all be certain and none worth a review
+LEAST_ERROR_RATE = (
+    0.01  # of single labels, which would otherwise all be certain and none worth a review
+)
 _NEEDED_GAIN = 3.0  # in log-likelihood; chance gives as much once in 140 times
 _MOST_NODES = 20_000  # that decide the rate
 
@@ -39,10 +41,18 @@ class Labels:
         return self.candidates.sum(1) > 0
 
     @property
+    def answered(self) -> Tensor:
+        return torch.zeros_like(self.voted) if self.answers is None else self.answers >= 0
+
+    @property
+    def signed(self) -> Votes | None:
+        """The votes, if any of them names its annotator."""
+        return self.votes if self.votes is not None and (self.votes.annotator >= 0).any() else None
+
+    @property
     def nodes(self) -> Tensor:
         """The positions of those with a vote or an answer."""
-        known = self.voted if self.answers is None else self.voted | (self.answers >= 0)
-        return known.nonzero().flatten()
+        return (self.voted | self.answered).nonzero().flatten()
 
     def settled(self, logs: Tensor) -> Tensor:
         """Log-probabilities or evidence `[N, D]`, with certainty where there is an answer."""
@@ -73,15 +83,15 @@ class LabelModel:
         voted = labels.voted.nonzero().flatten()
         given = labels.candidates[voted]
         noise = fit_noise_model(given[:: len(given) // _MOST_NODES + 1])
-        if labels.votes is not None and labels.votes.annotators:
+        if (votes := labels.signed) is not None:
             sampled = None
             if labels.answers is not None and labels.ids is not None:
                 sampled = audited(labels.ids, labels.voted, labels.answers)
             aids: dict[str, Any] = {"log_prior": logits, "known": labels.answers}
-            return cls(noise, 0, fit_annotators(labels.votes, nodes, classes, sampled=sampled, **aids))
+            return cls(noise, 0, fit_annotators(votes, nodes, classes, sampled=sampled, **aids))
         if noise.form != "offsets":
             return cls(noise)
-        least = _LEAST_RATE if ((given > 0).sum(1) == 1).all() else 0.0
+        least = LEAST_ERROR_RATE if ((given > 0).sum(1) == 1).all() else 0.0
         if logits is None:
             return cls(noise, least)
         rows = voted[:: len(voted) // _MOST_NODES + 1]
@@ -118,10 +128,18 @@ class LabelModel:
 
     def unaided(self, labels: Labels, logits: Tensor) -> Tensor:
         """The posteriors `[N, D]` of the fitted `labels`, each without the node's own answer."""
-        posterior = (logits + self.evidence_of(labels.candidates)).softmax(1)
-        if self.annotators is None:
-            return posterior
-        return torch.where(labels.voted[:, None], self.annotators.unaided, posterior)
+        return (
+            self.posterior(labels, logits)
+            if self.annotators is None
+            else (torch.where(labels.voted[:, None], self.annotators.unaided, logits.softmax(1)))
+        )
+
+    def posterior(self, labels: Labels, logits: Tensor) -> Tensor:
+        """The posteriors `[N, D]` of any votes, given `logits` that have not seen them."""
+        if self.annotators is None or labels.votes is None:
+            return (logits + self.evidence_of(labels.candidates)).softmax(1)
+        resolved = self.annotators.resolve(labels.votes, len(logits), logits)
+        return torch.where(labels.voted[:, None], resolved, logits.softmax(1))
 
     def state(self) -> dict[str, Any]:
         annotators = self.annotators and self.annotators.state()

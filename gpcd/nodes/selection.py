@@ -75,7 +75,9 @@ def steady_blend(members: Sequence[Tensor], evidence: Tensor) -> Blend:
     get the share `1 − k / 2g` of their say, where g is what they gain in log-likelihood.
     """
     whole, first = Blend.fit(members, evidence), Blend.fit(members[:1], evidence)
-    gains = log_likelihoods(whole(members), evidence) - log_likelihoods(first(members[:1]), evidence)
+    gains = log_likelihoods(whole(members), evidence) - log_likelihoods(
+        first(members[:1]), evidence
+    )
     others = len(members) - 1
     share = 1 - others / max(2 * float(gains.sum()), others)
     weights = torch.cat([first.weights, torch.zeros(others)])

@@ -13,7 +13,7 @@ from gpcd.committee.sets import Conformal
 from gpcd.errors import UserError
 from gpcd.nodes.edges import Edges
 from gpcd.nodes.embedding import Embedding
-from gpcd.nodes.labels import LabelModel
+from gpcd.nodes.labels import LabelModel, Labels
 from gpcd.nodes.learner import Known, Learner, views
 from gpcd.nodes.repair import Repair, Repairer
 from gpcd.system.storage import check_version, read_tensors, write_tensors
@@ -40,6 +40,7 @@ class StoredNodes:
     Attributes:
         blend: Of the learner's members.
         known: Those nodes, whose posteriors go on informing their neighbours.
+        given: `[n, D]`; their candidates.
         held_out: `[n, D]`; their logits, each made without the node's own label.
         choices: What was chosen, in plain values.
     """
@@ -51,14 +52,18 @@ class StoredNodes:
     label_model: LabelModel
     conformal: Conformal
     known: Known
+    given: Tensor
     held_out: Tensor
     seed: int
     choices: dict[str, Any]
 
-    def logits(self, graph: Graph, places: Tensor) -> Tensor:
-        """`[N, D]` for a graph in which the known nodes stand at `places` `[n]`, or -1 if gone."""
+    def check(self, graph: Graph) -> None:
         if (width := graph.x.size(1)) != (fitted := len(self.embedding.scale)):
             raise UserError(f"These nodes have {width} features, and the fitted ones had {fitted}.")
+
+    def logits(self, graph: Graph, places: Tensor) -> Tensor:
+        """`[N, D]` for a graph in which the known nodes stand at `places` `[n]`, or -1 if gone."""
+        self.check(graph)
         z = self.embedding.apply(graph.x)
         edges = Repairer(graph.edges(), z, self.seed).apply(self.repair)
         return self.logits_from(edges, views(edges, z), places)
@@ -69,6 +74,13 @@ class StoredNodes:
         known = Known(places[present], self.known.posterior[present])
         logits = self.blend(self.learner.members(edges, features, known))
         return logits.index_copy_(0, known.nodes, self.held_out[present])
+
+    def resolve(self, logits: Tensor, places: Tensor, labels: Labels) -> Tensor:
+        """The posteriors `[N, D]`. A known node keeps its own unless it has other votes now."""
+        now = labels.candidates[places]
+        same = (places >= 0) & ((now == self.given).all(1) | (now == 0).all(1))
+        posterior = self.label_model.posterior(labels, logits)
+        return posterior.index_copy_(0, places[same], self.known.posterior[same])
 
     def save(self, path: Path, **about: Any) -> None:
         """Write tensors and plain values only. `about` is kept beside the model."""
@@ -91,7 +103,9 @@ class StoredNodes:
             )
         content = read_tensors(path)
         if "nodes" not in content:
-            raise UserError(f"{path} is not a node classifier. Give a run's folder or {NODE_MODEL}.")
+            raise UserError(
+                f"{path} is not a node classifier. Give a run's folder or {NODE_MODEL}."
+            )
         check_version(content, FORMAT_VERSION, path)
         parts = content["nodes"]
         linears, first = parts["learner"]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gpcd.data.dataset import TEST, UNKNOWN
 from gpcd.errors import UserError
+from gpcd.noise_model.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class NodeDataset:
             `[N]`, or `[S, N]` for S alternatives, of which a run takes number `seed % S`.
         ids: The source's name for each node. Without them, nodes count from 0.
         source: Plain values that say where the data came from. They go into the run's record.
+        candidates: Votes per class `[N, C]`, if the source has doubtful labels; `y` then only scores.
+        votes: Who cast them, if the source says so.
+        reviewed: An expert's final answers `[N]`, `UNKNOWN` where there is none.
+        reader: Plain values with which a grown graph can be given the same features.
     """
 
     x: Tensor
@@ -34,6 +39,10 @@ class NodeDataset:
     splits: Tensor | None = None
     ids: list[str] | None = None
     source: dict[str, Any] = field(default_factory=dict)
+    candidates: Tensor | None = None
+    votes: Votes | None = None
+    reviewed: Tensor | None = None
+    reader: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.x.dim() != 2 or self.x.numel() == 0:
@@ -45,7 +54,11 @@ class NodeDataset:
         for name, length in lengths.items():
             if length != len(self):
                 raise UserError(f"The data set's {name} has {length} entries, not {len(self)}.")
-        if len(faulty := (~self.x.isfinite().all(1)).nonzero()):
+        if self.candidates is not None and self.candidates.shape != (len(self), self.num_classes):
+            raise UserError(
+                f"Candidates must be [{len(self)}, {self.num_classes}]: votes per class."
+            )
+        if len(faulty := _rows_not_finite(self.x)):
             raise UserError(f"Node {self.node_ids[int(faulty[0])]} has a non-finite feature.")
         if ((self.y < UNKNOWN) | (self.y >= self.num_classes)).any():
             raise UserError(f"Classes must lie in 0..{self.num_classes - 1}, or be -1.")
@@ -72,6 +85,12 @@ class NodeDataset:
     @property
     def node_ids(self) -> list[str]:
         return self.ids if self.ids is not None else [str(i) for i in range(len(self))]
+
+
+def _rows_not_finite(x: Tensor) -> Tensor:
+    if x.is_sparse:
+        return (entries := x.coalesce()).indices()[0, ~entries.values().isfinite()]
+    return (~x.isfinite().all(1)).nonzero()
 
 
 def simple_undirected(edge_index: Tensor, num_nodes: int) -> Tensor:

@@ -27,20 +27,38 @@ def split_nodes(
     seed: int = 0,
     train_per_class: int = 20,
     validation_size: int = 500,
+    labelled: float | None = None,
 ) -> Tensor:
     """`TRAIN`, `VAL`, `TEST` or `UNKNOWN` per node `[N]`. A node without a label is in no part.
 
     A random split trains on `train_per_class` nodes of each class (at most a third of the
     class, rounded up), holds out `validation_size` of the rest (at most half), and tests on all
-    that remain.
+    that remain. With `labelled`, that share of the nodes is drawn instead, half for training and
+    half for validation. Nodes with candidates of their own are all used, unless set aside as tests.
     """
-    if resolve_split(dataset, kind) == "random":
-        parts = _random_split(dataset, generator(seed, "split"), train_per_class, validation_size)
+    random, draws = resolve_split(dataset, kind) == "random", generator(seed, "split")
+    if random:
+        parts = torch.full((len(dataset),), UNKNOWN)
     elif dataset.splits is None:
         raise UserError("This data set has no public split. Use split=random.")
     else:
         given = dataset.splits.view(-1, len(dataset))
         parts = given[seed % len(given)].long().clone()
+    if labelled is not None and (not random or dataset.candidates is not None):
+        raise UserError(
+            "labelled draws a split of true labels. Leave it out, or set split=random on a data "
+            "set that has no candidates of its own."
+        )
+    if dataset.candidates is not None:
+        parts = _voted_split(dataset, dataset.candidates.sum(1) > 0, parts, draws)
+    elif labelled is not None:
+        order = torch.randperm(len(dataset), generator=draws)
+        order = order[dataset.y[order] != UNKNOWN]
+        count = round(labelled * len(order))
+        parts[order], parts[order[:count]], parts[order[: count // 2]] = TEST, TRAIN, VAL
+    elif random:
+        parts = _random_split(dataset, draws, train_per_class, validation_size)
+    else:
         unlabelled = dataset.y == UNKNOWN
         if count := int((unlabelled & ((parts == TRAIN) | (parts == VAL))).sum()):
             warnings.warn(
@@ -50,6 +68,21 @@ def split_nodes(
         parts[unlabelled] = UNKNOWN
     if not (parts == TRAIN).any():
         raise UserError("The split has no labelled training node. Label some, or use split=random.")
+    return parts
+
+
+def _voted_split(
+    dataset: NodeDataset, voted: Tensor, parts: Tensor, draws: torch.Generator
+) -> Tensor:
+    """Complete the given `parts`. If none is for validation, half of the training nodes are."""
+    tested = (parts == TEST) | ((parts == UNKNOWN) & ~voted)
+    parts = torch.where(parts == VAL, VAL, TRAIN).masked_fill(tested | ~voted, UNKNOWN)
+    if not (parts == VAL).any():
+        order = torch.randperm(len(parts), generator=draws)
+        parts[order[parts[order] == TRAIN][1::2]] = VAL
+    parts[tested & (dataset.y != UNKNOWN)] = TEST
+    if dataset.reviewed is not None:
+        parts[dataset.reviewed != UNKNOWN] = TRAIN
     return parts
 
 

@@ -1,16 +1,17 @@
 """The schema of causal_inference.py's config, and the part of it that decides a run's result."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Ge
 
 from gpcd.cgi import MLP, NodeModel
+from gpcd.data import noise
 from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
 from gpcd.experiments.files import FINGERPRINTS
 from gpcd.records.identity import Identity
-from gpcd.settings import Count, Natural, NonNegative, Positive, Share
+from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, check_group, target_of
 
@@ -19,7 +20,7 @@ _SUPPLIED = {"dataset": ["device"], "model": ["in_channels", "num_classes"], "ch
 
 @dataclass
 class NodeConfig:
-    """The top-level keys. docs/cgi.md explains them all."""
+    """The top-level keys. docs/cgi.md and docs/nodes.md explain them all."""
 
     dataset: Config
     model: Config
@@ -34,6 +35,12 @@ class NodeConfig:
     cross_fit: bool = False
     folds: Annotated[int, Ge(2)] = 3
     compare: bool = False
+    noise: Config | None = None
+    labelled: OpenShare | None = None
+    validation_labels: bool = True
+    repair: Literal["auto", "none"] | None = None
+    rivals: bool = False
+    coverage: OpenShare = 0.9
     seed: Natural = 0
     device: str = "auto"
     out: str | None = None
@@ -45,6 +52,7 @@ class TrainerConfig:
     epochs: Count = 200
     lr: Positive = 0.01
     weight_decay: NonNegative = 5e-4
+    deterministic: bool = False
 
 
 def check_config(raw: Config) -> Config:
@@ -52,6 +60,9 @@ def check_config(raw: Config) -> Config:
     config = check_settings(NodeConfig, raw)
     for key, supplied in _SUPPLIED.items():
         config[key] = check_group(config[key], key, supplied=supplied)
+    group = config.pop("noise")  # `none` is stored as no key at all
+    if group is not None and target_of(group) is not noise.none:
+        config["noise"] = check_group(group, "noise", supplied=("y", "num_classes", "generator"))
     config["trainer"] = check_settings(TrainerConfig, config["trainer"], "trainer.")
     model = target_of(config["model"])
     if not (isinstance(model, type) and issubclass(model, NodeModel)):
@@ -61,6 +72,8 @@ def check_config(raw: Config) -> Config:
         )
     if config["cross_fit"] and config["compare"]:
         raise UserError("compare=true already includes cross-fitting. Set cross_fit=false.")
+    if config["compare"] and not config["validation_labels"]:
+        raise UserError("compare=true compares ways to spend the validation labels. Leave one out.")
     return config
 
 

@@ -25,7 +25,7 @@ def correct_and_smooth(
     cross-validation on the held-out nodes. With fixed settings it collapses on noisy edges,
     which would flatter the methods it is compared with.
     """
-    adjacency, nodes = _normalised(data), held_out.nonzero().flatten()
+    adjacency, nodes = normalised(data), held_out.nonzero().flatten()
     order = torch.randperm(len(nodes), generator=generator(seed, "correct_and_smooth"))
     settings = list(itertools.product(range(len(predictions)), CORRECTION_ALPHAS, SMOOTHING_ALPHAS))
     hits = torch.zeros(len(settings))
@@ -58,7 +58,7 @@ def _labels(
             yield method.smooth(corrected, *graph).argmax(1)
 
 
-def _normalised(data: Any) -> Tensor:
+def normalised(data: Any) -> Tensor:
     """D^(−1/2) A D^(−1/2) in CSR form, with one row per target node."""
     from torch_geometric.nn.conv.gcn_conv import gcn_norm
     from torch_geometric.utils import to_torch_csr_tensor

@@ -35,22 +35,42 @@ class Outcome:
     inference: CausalInference | None = None
 
 
+def training_of(config: Config) -> dict[str, Any]:
+    """The settings of `train_model`."""
+    settings = {key: config["trainer"][key] for key in ("epochs", "lr", "weight_decay")}
+    return settings | {"seed": derive_seed(config["seed"], "training")}
+
+
 class Methods:
-    """Trains and intervenes once per set of training labels, whichever methods ask for it."""
+    """Trains and intervenes once per set of training labels, whichever methods ask for it.
+
+    Where labels are doubtful, their held-out `posteriors` `[N, C]` take the place of `dataset.y`.
+    """
 
     def __init__(
-        self, config: Config, dataset: NodeDataset, splits: Tensor, device: torch.device
+        self,
+        config: Config,
+        dataset: NodeDataset,
+        splits: Tensor,
+        device: torch.device,
+        posteriors: Tensor | None = None,
     ) -> None:
         from torch_geometric.data import Data
 
         self.config, self.train, self.held_out = config, splits == TRAIN, splits == VAL
         self.labelled = self.train | self.held_out
+        self.posteriors, y = posteriors, dataset.y if posteriors is None else posteriors.argmax(1)
         self.data = Data(
             x=dataset.x.float(),
             edge_index=dataset.edge_index,
             edge_weight=dataset.edge_weight,
-            y=dataset.y.masked_fill(~self.labelled, UNKNOWN),
+            y=y.masked_fill(~self.labelled, UNKNOWN),
         ).to(device)
+        if posteriors is not None and dataset.candidates is not None:
+            voted = dataset.candidates.sum(1, keepdim=True) > 0
+            if dataset.reviewed is not None:
+                voted &= dataset.reviewed[:, None] == UNKNOWN
+            self.data.candidates = torch.where(voted, dataset.candidates, posteriors)
         self._build = partial(
             build, config["model"], in_channels=dataset.x.size(1), num_classes=dataset.num_classes
         )
@@ -62,16 +82,16 @@ class Methods:
     def run(self) -> Outcome:
         config, data = self.config, self.data
         chooser = build(config["chooser"])
-        if uses_edges(config) and not config["cross_fit"] and not self.held_out.any():
+        chooses = uses_edges(config) and (config["validation_labels"] or config["cross_fit"])
+        if chooses and not config["cross_fit"] and not self.held_out.any():
             raise UserError(
                 "The split has no validation node for the chooser to learn from. Use "
                 "cross_fit=true, which needs none, or split=random."
             )
         trained_on = self.labelled if config["cross_fit"] else self.train
         model = self._model(trained_on)
-        if not uses_edges(config):
-            with torch.no_grad():
-                original = model(data.x, data.edge_index).softmax(1)
+        if not chooses:
+            original = self._original(model)
             return Outcome(model, {"original": original.argmax(1)}, {"original": original})
         inference = self._fit(chooser, cross_fit=config["cross_fit"])
         prediction = inference.predict(data)
@@ -83,9 +103,15 @@ class Methods:
         }
         if config["compare"]:
             labels |= self._comparisons(chooser, [prediction.original, prediction.isolated])
+        elif config["rivals"]:
+            labels["retrained"] = self._original(self._model(self.labelled)).argmax(1)
         names = ("original", "isolated", "effect", "uncertainty", "trusted")
         arrays = {name: getattr(prediction, name) for name in names}
         return Outcome(model, labels, arrays | {"transition": inference.transition_}, inference)
+
+    @torch.no_grad()
+    def _original(self, model: NodeModel) -> Tensor:
+        return model(self.data.x, self.data.edge_index, self.data.edge_weight).softmax(1)
 
     def _comparisons(self, chooser: Any, predictions: list[Tensor]) -> dict[str, Tensor]:
         """Every method that spends the validation labels, on the same base model."""
@@ -114,14 +140,13 @@ class Methods:
                 self._intervene, self.data, self.labelled, folds, **settings
             )
         inference = CausalInference(self._intervene(self.data, self.train), **settings)
-        return inference.fit(self.data, self.held_out, self.train)
+        return inference.fit(self.data, self.held_out, self.train, posteriors=self.posteriors)
 
     def _model(self, mask: Tensor) -> NodeModel:
         key = mask.cpu().numpy().tobytes()
         if key not in self._models:
-            seed = derive_seed(self.config["seed"], "training")
-            trainer = self.config["trainer"]
-            self._models[key] = train_model(self._build, self.data, mask, seed=seed, **trainer)
+            settings = training_of(self.config) | {"posteriors": self.posteriors}
+            self._models[key] = train_model(self._build, self.data, mask, **settings)
         return self._models[key]
 
     def _intervene(self, data: Any, mask: Tensor) -> Evidence:

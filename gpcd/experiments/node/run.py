@@ -6,20 +6,25 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from gpcd.cgi import CausalInference, CGIError
-from gpcd.data.dataset import TEST, split_sizes
+from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, split_sizes
 from gpcd.data.nodes import NodeDataset, add_cross_edges, split_nodes
-from gpcd.data.nodes.splits import resolve_split
+from gpcd.data.nodes.splits import SplitKind, resolve_split
 from gpcd.errors import UserError
 from gpcd.experiments.node.config import check_config, identity_of
-from gpcd.experiments.node.methods import Methods
+from gpcd.experiments.node.methods import Methods, Outcome, training_of
 from gpcd.experiments.node.outputs import write_outputs
+from gpcd.experiments.node.resolving import Resolution, with_noise
+from gpcd.experiments.node.rivals import rivals
+from gpcd.nodes.labels import LEAST_ERROR_RATE
 from gpcd.records.folders import Run, hashed
 from gpcd.records.record import Record
+from gpcd.review import review_summary
 from gpcd.settings.groups import Config, build
-from gpcd.system.devices import describe_device, resolve_device
+from gpcd.system.devices import describe_device, deterministic, resolve_device
 
 
 def plan_run(raw: Config) -> Run:
@@ -31,24 +36,77 @@ def plan_run(raw: Config) -> Run:
 
 def _infer(config: Config, folder: Path) -> Record:
     started, device, seed = time.perf_counter(), resolve_device(config["device"]), config["seed"]
-    dataset = build(config["dataset"], device=device)
-    sizes = config["train_per_class"], config["validation_size"]
-    splits = split_nodes(dataset, config["split"], seed, *sizes)
-    dataset = add_cross_edges(dataset, config["cross_edges"], seed)
+    dataset, splits = _data(config, device)
+    resolution = None
+    own = dataset.source.get("kind") == "files"
+    if own or config["repair"] or config["rivals"] or dataset.candidates is not None:
+        used = (splits == TRAIN) | (splits == VAL)
+        resolution = Resolution.of(dataset, used, config["repair"] or "auto", seed)
     try:
-        outcome = Methods(config, dataset, splits, device).run()
+        with deterministic(config["trainer"]["deterministic"]):
+            outcome = _outcome(config, dataset, splits, resolution, device)
         write_outputs(folder, dataset, splits, outcome)
     except CGIError as error:
         raise UserError(str(error)) from error
-    return {
+    record = {
         "kind": "node",
         "task": _task(config, dataset),
         **_scores(outcome.labels, dataset.y, splits == TEST),
         **_advice(outcome.inference),
+    }
+    if resolution is not None:
+        scores = resolution.scores(splits, config["coverage"])
+        if own and dataset.candidates is None and record["task"]["split"] == "random":
+            # Our own draw has served its purpose, and the user's model should have every label.
+            resolution = Resolution.of(dataset, splits != UNKNOWN, config["repair"] or "auto", seed)
+        record["node_classifier"] = resolution.fit.model.choices | scores
+        record["review"] = resolution.write(folder, config["coverage"])
+    return record | {
         "seconds": time.perf_counter() - started,
         "data": _describe(dataset, splits),
         "machine": describe_device(device),
     }
+
+
+def _data(config: Config, device: torch.device) -> tuple[NodeDataset, Tensor]:
+    dataset, seed = build(config["dataset"], device=device), config["seed"]
+    sizes = config["train_per_class"], config["validation_size"], config["labelled"]
+    splits = split_nodes(dataset, _split(config, dataset), seed, *sizes)
+    dataset = add_cross_edges(dataset, config["cross_edges"], seed)
+    if "noise" in config:
+        dataset = with_noise(dataset, splits, config["noise"], seed)
+    if not config["validation_labels"]:
+        splits = splits.masked_fill(splits == VAL, UNKNOWN)
+    return dataset, splits
+
+
+def _split(config: Config, dataset: NodeDataset) -> SplitKind:
+    drawn = config["split"] == "auto" and config["labelled"] is not None
+    return "random" if drawn else resolve_split(dataset, config["split"])
+
+
+def _outcome(
+    config: Config,
+    dataset: NodeDataset,
+    splits: Tensor,
+    resolution: Resolution | None,
+    device: torch.device,
+) -> Outcome:
+    """The network and CGI get posteriors if labels are doubtful, and then the repair too."""
+    if resolution is None:
+        return Methods(config, dataset, splits, device).run()
+    fit, doubtful = resolution.fit, dataset.candidates is not None
+    graph = resolution.repaired() if doubtful or config["repair"] else dataset
+    outcome = Methods(config, graph, splits, device, fit.posterior if doubtful else None).run()
+    outcome.labels["node_classifier"] = fit.logits.argmax(1)
+    if config["rivals"]:
+        if fit.edges is not fit.repairer.edges:
+            fit = Resolution.of(dataset, resolution.labels.voted, "none", config["seed"]).fit
+        outcome.labels["unrepaired"] = fit.logits.argmax(1)
+        labels = resolution.labels
+        candidates = labels.settled(labels.candidates.log()).exp()
+        outcome.labels |= rivals(dataset, candidates, device, **training_of(config))
+    return outcome
 
 
 def _task(config: Config, dataset: NodeDataset) -> dict[str, Any]:
@@ -56,7 +114,7 @@ def _task(config: Config, dataset: NodeDataset) -> dict[str, Any]:
     rest = {k: v for k, v in identity_of(config).outline.items() if k not in ("seed", "split")}
     return {
         **{key: config[key]["name"] for key in ("dataset", "model", "chooser")},
-        "split": resolve_split(dataset, config["split"]),
+        "split": _split(config, dataset),
         "cross_edges": config["cross_edges"],
         "protocol": hashed(rest),
     }
@@ -89,8 +147,8 @@ def _advice(inference: CausalInference | None) -> dict[str, Any]:
 def _describe(dataset: NodeDataset, splits: Tensor) -> dict[str, Any]:
     """Runs with equal `digest` had the same edges, labels and split."""
     digest = hashlib.sha256()
-    for part in (splits, dataset.y, dataset.edge_index):
-        digest.update(part.numpy().tobytes())
+    for part in (splits, dataset.y, dataset.edge_index, dataset.candidates):
+        digest.update(b"" if part is None else part.numpy().tobytes())
     return {
         "nodes": len(dataset),
         "edges": dataset.edge_index.size(1),
@@ -109,6 +167,8 @@ def summary(record: Record, folder: Path) -> str:
     lines = [f"{names}{added}, seed {record['config']['seed']}"]
     if record["assessment"]:
         lines.append(record["fallback"] or record["assessment"]["text"])
+    if "node_classifier" in record:
+        lines += _resolution_summary(record["node_classifier"]) + review_summary(record["review"])
     if record["test_nodes"]:
         lines.append(f"Test accuracy on {record['test_nodes']} nodes:")
         for name, accuracy in record["test_accuracy"].items():
@@ -118,3 +178,17 @@ def summary(record: Record, folder: Path) -> str:
     else:
         lines.append("No test node has a label")
     return "\n".join([*lines, f"Took {record['seconds']:.0f} s. The results are in {folder}"])
+
+
+def _resolution_summary(found: dict[str, Any]) -> list[str]:
+    lines = [
+        f"The node classifier learned from {found['labelled']} nodes. Repair: {found['repair']}"
+    ]
+    if found["error_rate"] > LEAST_ERROR_RATE:
+        lines.append(f"About {found['error_rate']:.0%} of them lack their true class")
+    if resolved := found["resolved"]:
+        lines.append(
+            f"Of {resolved['nodes']} resolved labels, {resolved['accuracy']:.1%} are right "
+            f"(majority vote: {resolved['majority_vote']:.1%})"
+        )
+    return lines

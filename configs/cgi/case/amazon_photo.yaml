@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /dataset: amazon_photo
+
+labelled: 0.2

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /dataset: cora
+
+labelled: 0.2

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /dataset: pubmed
+
+labelled: 0.2

@@ -1,0 +1,10 @@
+# @package _global_
+# The table of docs/nodes.md. Each case, a file in ../case/, is a graph with its labels.
+repair: auto
+rivals: true
+
+hydra:
+  sweeper:
+    params:
+      seed: range(10,15)
+      case: cora_flip,cora_wrong,attacked,attacked_flip,attacked_training,cora,chameleon,pubmed,amazon_photo

@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/annotators@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/competitive@_here_

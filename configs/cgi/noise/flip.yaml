@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/flip@_here_

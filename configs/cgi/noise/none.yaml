@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/none@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/random@_here_

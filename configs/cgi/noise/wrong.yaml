@@ -1,0 +1,2 @@
+defaults:
+  - ../../noise/wrong@_here_

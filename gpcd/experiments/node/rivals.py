@@ -1,0 +1,54 @@
+"""What one would try in place of the node classifier, on the same graph and the same labels."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpcd.cgi import APPNP, GCN, NodeModel, train_model
+from gpcd.data.nodes import NodeDataset
+from gpcd.experiments.node.controls import LAYERS, normalised
+from gpcd.nodes.edges import products
+
+LEAST_JACCARD = 0.01
+PROPAGATION_ALPHA = 0.9
+
+
+def rivals(
+    dataset: NodeDataset, candidates: Tensor, device: torch.device, **training: Any
+) -> dict[str, Tensor]:
+    """Each rival's labels `[N]`. The networks maximise the likelihood of `candidates` `[N, D]`."""
+    from torch_geometric.data import Data
+    from torch_geometric.nn import LabelPropagation
+
+    x, edges, weight = dataset.x.float(), dataset.edge_index, dataset.edge_weight
+
+    def trained(model: type[NodeModel], keep: Tensor | slice = slice(None)) -> Tensor:
+        kept = None if weight is None else weight[keep]
+        data = Data(x=x, edge_index=edges[:, keep], edge_weight=kept).to(device)
+        build = partial(model, x.size(1), dataset.num_classes)
+        mask = candidates.sum(1) > 0
+        network = train_model(build, data, mask, candidates=candidates, **training)
+        with torch.no_grad():
+            return network(data.x, data.edge_index, data.edge_weight).argmax(1)
+
+    adjacency = normalised(Data(x=x, edge_index=edges, edge_weight=weight))
+    shares = torch.nn.functional.normalize(candidates, p=1)
+    spread = LabelPropagation(LAYERS, PROPAGATION_ALPHA)(
+        shares, adjacency, None, adjacency.values()
+    )
+    gcn, similar = trained(GCN), jaccard(x, edges) >= LEAST_JACCARD
+    return {
+        "gcn": gcn,
+        "appnp": trained(APPNP),
+        "label_propagation": spread.argmax(1),
+        "jaccard": gcn if similar.all() else trained(GCN, similar),
+    }
+
+
+def jaccard(x: Tensor, edges: Tensor) -> Tensor:
+    """`[E]`: of the features that either end has, the share that both have (Wu et al. 2019)."""
+    present = (x != 0).float()
+    both, count = products(present, present, edges), present.sum(1)
+    return both / (count[edges[0]] + count[edges[1]] - both).clamp_min(1)
