@@ -68,6 +68,8 @@ def fit_nodes(graph: Graph, labels: Labels, repair: RepairKind = "auto", seed: i
     """Choose every setting by the held-out likelihood of `labels`, and fit on all of them."""
     if (voted := int(labels.voted.sum())) < 2:
         raise UserError(f"{voted} nodes have candidates or votes, and at least 2 are needed.")
+    if not (labels.candidates.std(1).any() or labels.answered.any()):
+        raise UserError("Every labelled node names all classes equally often, which says nothing.")
     classes = labels.candidates.size(1)
     nodes = labels.nodes[torch.randperm(len(labels.nodes), generator=generator(seed, "folds"))]
     embedding = Embedding.fit(graph.x, seed)

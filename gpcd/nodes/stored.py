@@ -16,10 +16,19 @@ from gpcd.nodes.embedding import Embedding
 from gpcd.nodes.labels import LabelModel, Labels
 from gpcd.nodes.learner import Known, Learner, views
 from gpcd.nodes.repair import Repair, Repairer
+from gpcd.records.record import NODES
 from gpcd.system.storage import check_version, read_tensors, write_tensors
 
 NODE_MODEL = "node_classifier.pt"
 FORMAT_VERSION = 1
+
+
+def holds_nodes(path: str | Path) -> bool:
+    """Whether `path` is a node classifier's file, or the folder of a run on nodes."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        return any((path / name).is_file() for name in (NODE_MODEL, NODES))
+    return path.is_file() and "nodes" in read_tensors(path)
 
 
 class Graph(NamedTuple):

@@ -61,7 +61,7 @@ def large_graph(
 
     Half of the nodes train the model for a few epochs, and a sixth are held out.
     """
-    data, part = _generated(nodes, edges, classes).to(device), torch.arange(nodes) % 6
+    data, part = generated(nodes, edges, classes).to(device), torch.arange(nodes) % 6
     found: dict[str, float] = {"large graph: nodes": nodes, "large graph: undirected edges": edges}
 
     def stage(name: str, work: Callable[[], Any]) -> Any:
@@ -81,12 +81,12 @@ def large_graph(
     return found
 
 
-def _generated(nodes: int, edges: int, classes: int) -> Any:
+def generated(nodes: int, edges: int, classes: int, features: int = 128) -> Any:
     """Noisy class centres as features; about two in three edges stay within a class."""
     draws = generator(0, "benchmark")
     y = torch.randint(classes, (nodes,), generator=draws).sort().values
-    centres = torch.randn(classes, 128, generator=draws) / 4
-    x = torch.randn(nodes, 128, generator=draws).add_(centres[y])
+    centres = torch.randn(classes, features, generator=draws) / 4
+    x = torch.randn(nodes, features, generator=draws).add_(centres[y])
     source, anywhere = torch.randint(nodes, (2, edges), generator=draws)
     sizes = torch.bincount(y, minlength=classes)
     classmate = (sizes.cumsum(0) - sizes)[y[source]] + anywhere % sizes[y[source]]

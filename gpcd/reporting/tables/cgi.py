@@ -25,7 +25,14 @@ METHODS = {
     "correct_and_smooth": "Correct and Smooth",
     "retrained": "Retrained",
     "oracle": "Oracle choice",
+    "label_propagation": "Label propagation",
+    "gcn": "GCN",
+    "appnp": "APPNP",
+    "jaccard": "Jaccard, then GCN",
+    "unrepaired": "NodeClassifier, no repair",
+    "node_classifier": "NodeClassifier",
 }
+RIVALS = ("label_propagation", "gcn", "appnp", "jaccard")
 PAIRS = (
     ("cgi", "original"),
     ("svm", "original"),
@@ -36,6 +43,7 @@ PAIRS = (
     ("cross_fitted", "original"),
     ("cross_fitted", "correct_and_smooth"),
     ("cross_fitted", "retrained"),
+    ("node_classifier", "cgi"),
 )
 _CHOOSERS = ("cgi", "svm", "stacked", "cross_fitted")
 
@@ -65,11 +73,11 @@ def cgi_tables(results: Iterable[Record]) -> list[Sheet]:
     scored = [run for run in results if run.get("test_nodes")]
     if not scored:
         raise UserError(f"None of the {len(results)} node runs has finished with test labels.")
-    groups = defaultdict(list)
+    groups, rivalled = defaultdict(list), [run for run in scored if run["config"].get("rivals")]
     for run in scored:
-        task = run["task"]
-        groups[not task["cross_edges"], task["split"]].append(run)
-    sheets = []
+        if not run["config"].get("rivals"):
+            groups[not run["task"]["cross_edges"], run["task"]["split"]].append(run)
+    sheets = [_beside_rivals(_columns(rivalled))] if rivalled else []
     for (plain, split), runs in sorted(groups.items()):
         title = f"{split} split" + ("" if plain else ", added cross-class edges")
         columns = _columns(runs)
@@ -92,9 +100,10 @@ def _columns(runs: Sequence[Record]) -> list[Column]:
     for run in runs:  # split=auto and the split that it stands for are one run
         by_task[tuple(run["task"][key] for key in keys)][run["config"]["seed"]] = run
     titles = {}
-    for task in sorted(by_task):
+    for task, seeds in sorted(by_task.items()):
         dataset, share, model, chooser, _ = task
         unusual = [name for name in (model, chooser) if name not in ("appnp", "stacked")]
+        unusual = _doubts(next(iter(seeds.values()))["config"]) + unusual
         titles[task] = ", ".join([dataset, *[f"+{100 * share:g}%"] * bool(share), *unusual])
     counts = Counter(titles.values())
     return [
@@ -106,19 +115,58 @@ def _columns(runs: Sequence[Record]) -> list[Column]:
     ]
 
 
+def _doubts(config: Record) -> list[str]:
+    """What was done to a run's edges and labels, in words."""
+    noise = config.get("noise", {})
+    settings = [str(value) for key, value in noise.items() if key not in ("name", "_target_")]
+    words = {
+        f"{config['dataset'].get('percent')}% attacked": "percent" in config["dataset"],
+        " ".join([noise.get("name", ""), *settings]): bool(noise),
+        "training labels only": not config.get("validation_labels", True),
+        "no repair": config.get("repair") == "none",
+    }
+    return [text for text, applies in words.items() if applies]
+
+
+def _beside_rivals(columns: Sequence[Column]) -> Sheet:
+    """A row for each task. The best rival is the one with the highest mean."""
+    methods = (*RIVALS, "cgi", "retrained", "unrepaired", "node_classifier")
+    header = ["Graph", *(METHODS[method] for method in methods), "Over the best rival", "Seeds"]
+    sheet = Sheet("Test accuracy (%), beside the rivals", header, [])
+    for column in columns:
+        cells = [_cell(sheet, column, method) for method in methods]
+        best = max((column.accuracy(rival) for rival in RIVALS), key=np.mean)
+        gain, lead = column.accuracy("node_classifier") - best, Entry()
+        if len(gain) > 1:
+            lead = _difference(*paired_interval(gain))
+        sheet.rows.append([Entry(column.title), *cells, lead, Entry(str(len(gain)))])
+    sheet.notes.append(
+        "Mean ± standard deviation over seeds. The lead over the best of the first four has a 95% "
+        "t interval, and is bold where that excludes 0."
+    )
+    return sheet
+
+
+def _cell(sheet: Sheet, column: Column, method: str) -> Entry:
+    """The mean accuracy, which also joins the sheet's data."""
+    if (values := column.accuracy(method)) is None:
+        return Entry()
+    mean, std = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
+    line = {"row": METHODS[method], "column": column.title, "mean": mean, "std": std}
+    sheet.data.append(line | {"seeds": len(values)})
+    return Entry(f"{mean:.1f}", after="" if std is None else f"± {std:.1f}")
+
+
+def _difference(mean: float, low: float, high: float) -> Entry:
+    return Entry(
+        f"{mean:+.1f}", "best" if low * high > 0 else "plain", f"({low:+.1f}, {high:+.1f})"
+    )
+
+
 def _accuracies(title: str, columns: Sequence[Column]) -> Sheet:
     sheet = Sheet(f"Test accuracy (%), {title}", ["Method", *(c.title for c in columns)], [])
     for method, label in METHODS.items():
-        cells = []
-        for column in columns:
-            if (values := column.accuracy(method)) is None:
-                cells.append(Entry())
-                continue
-            mean, std = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
-            cells.append(Entry(f"{mean:.1f}", after="" if std is None else f"± {std:.1f}"))
-            line = {"row": label, "column": column.title, "mean": mean, "std": std}
-            sheet.data.append(line | {"seeds": len(values)})
-        _add_row(sheet, label, cells)
+        _add_row(sheet, label, [_cell(sheet, column, method) for column in columns])
     slides = [slides_figures(column.runs[0]) for column in columns]
     for method in ("original", "self", "ensemble", "cgi"):
         quoted = [Entry(str(figures.get(method, "")), "quoted") for figures in slides]
@@ -138,8 +186,7 @@ def _differences(title: str, columns: Sequence[Column]) -> Sheet:
                 cells.append(Entry())
                 continue
             mean, low, high = paired_interval(ours - theirs)
-            interval = f"({low:+.1f}, {high:+.1f})"
-            cells.append(Entry(f"{mean:+.1f}", "best" if low * high > 0 else "plain", interval))
+            cells.append(_difference(mean, low, high))
             line = {"row": label, "column": column.title, "mean": mean, "low": low, "high": high}
             sheet.data.append(line | {"seeds": len(ours)})
         _add_row(sheet, label, cells)
