@@ -1,7 +1,7 @@
 """From one graph and its doubtful labels to a stored model and resolved labels."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -45,7 +45,7 @@ class Fit:
     def doubted_edges(self) -> dict[str, Tensor]:
         """The pairs of neighbours that are less alike than most random pairs, the worst first.
 
-        `doubt` is 1 − plausibility, and `kept` the share of its weight that the repair left an edge.
+        `doubt` is 1 − plausibility, and `kept` the share of the weight that the repair left.
         """
         source, target = self.repairer.edges.ends()
         plausibility = self.repairer.plausibility
@@ -84,8 +84,9 @@ def fit_nodes(graph: Graph, labels: Labels, repair: RepairKind = "auto", seed: i
         if repair == "auto":
             chosen, gains = judge.repair(repairer)
     else:
+        label_model = replace(label_model, error_rate=0.0)
         warnings.warn(
-            f"{len(nodes)} labelled nodes are too few to choose or calibrate anything for {classes} "
+            f"{len(nodes)} labelled nodes are too few to choose or calibrate for {classes} "
             "classes. No edge is repaired, neighbours are taken to be alike, and the confidences "
             f"mean little. Label at least {_FEWEST_PER_CLASS * classes}.",
             stacklevel=3,

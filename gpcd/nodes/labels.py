@@ -17,7 +17,11 @@ LEAST_ERROR_RATE = (
     0.01  # of single labels, which would otherwise all be certain and none worth a review
 )
 _NEEDED_GAIN = 3.0  # in log-likelihood; chance gives as much once in 140 times
-_MOST_NODES = 20_000  # that decide the rate
+_TIE, _CLEAR_RATE = 1.0, 0.1
+_UNDECIDED = 0.1  # the share of small margins; logits without clusters have about twice as many
+_LEAST_KAPPA = 0.25
+_SPREAD = 3.0  # of the logits, at which the prior on their weight no longer matters
+_MOST_NODES = 10_000  # that decide the rate
 
 
 @dataclass(frozen=True)
@@ -96,18 +100,11 @@ class LabelModel:
             return cls(noise, least)
         rows = voted[:: len(voted) // _MOST_NODES + 1]
         barred = labels.settled(torch.zeros_like(logits))[rows]
-
-        def likelihood(rate: float) -> float:
-            evidence = cls(noise, rate).evidence_of(labels.candidates[rows]) + barred
-            possible = evidence.amax(1) > -torch.inf
-            if not possible.all():  # an answer lies outside its candidates
-                return -torch.inf
-            calibrated = Blend.fit([logits[rows]], evidence)([logits[rows]])
-            return float(log_likelihoods(calibrated, evidence).sum())
-
-        scores = {rate: likelihood(rate) - _NEEDED_GAIN for rate in _ERROR_RATES}
-        scores[least] = likelihood(least)
-        return cls(noise, max(scores, key=scores.__getitem__))
+        tried = {
+            rate: cls(noise, rate).evidence_of(labels.candidates[rows]) + barred
+            for rate in (least, *_ERROR_RATES)
+        }
+        return cls(noise, _error_rate(logits[rows], tried))
 
     def evidence(self, labels: Labels) -> Tensor:
         """`log P(labels | class)` `[N, D]` of the fitted `labels`, in which answers are final."""
@@ -149,3 +146,37 @@ class LabelModel:
     def from_state(cls, state: dict[str, Any]) -> Self:
         annotators = state["annotators"] and AnnotatorModel.from_state(state["annotators"])
         return cls(NoiseModel(**state["noise"]), state["error_rate"], annotators)
+
+
+def _error_rate(logits: Tensor, evidence: dict[float, Tensor]) -> float:
+    """The rate whose `evidence` fits held-out `logits` best; the least, unless another gains.
+
+    Labels that are wrong at a rate look like labels that are just so hard to predict, except where
+    the classifier is surest. If the logits form clear clusters, it is equally sure everywhere, and
+    the likelihood is flat up to the true rate. The clusters are then taken for the classes, and
+    the largest rate that fits is chosen.
+    """
+    logits = logits - logits.mean(1, keepdim=True)
+    logits *= _SPREAD / logits.std().clamp_min(1e-6)
+    scores = {
+        rate: float(log_likelihoods(Blend.fit([logits], each)([logits]), each).sum())
+        for rate, each in evidence.items()
+        if each.amax(1).isfinite().all()  # else an answer lies outside its candidates
+    }
+    best, least = max(scores, key=scores.__getitem__), min(scores)
+    largest = max(rate for rate, score in scores.items() if score > scores[best] - _TIE)
+    if largest >= _CLEAR_RATE and _clustered(logits, evidence[least].softmax(1)):
+        return largest
+    return best if scores[best] > scores[least] + _NEEDED_GAIN else least
+
+
+def _clustered(logits: Tensor, shares: Tensor) -> bool:
+    """Whether few nodes lie near a boundary, and the labels' `shares` bear the clusters out.
+
+    The second is judged by Cohen's κ, so that one large class is not taken for agreement.
+    """
+    top, label = logits.topk(2)
+    margins, label = top[:, 0] - top[:, 1], label[:, :1]
+    agreement, chance = shares.gather(1, label).mean(), shares.mean(0)[label].mean()
+    undecided = (margins <= margins.median() / 3).float().mean()
+    return bool(undecided < _UNDECIDED and agreement - chance > _LEAST_KAPPA * (1 - chance))

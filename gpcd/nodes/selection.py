@@ -13,7 +13,7 @@ from gpcd.nodes.repair import REPAIRS, Repair, Repairer
 RIDGE = 3.0
 _RIDGES = (0.3, 1.0, RIDGE, 10.0, 30.0)
 _FOLDS = 5
-_MOST_NODES = 20_000
+_MOST_NODES = 10_000
 _TRIAL_RANK = 64  # the leading coordinates, on which repairs are tried
 
 
@@ -21,7 +21,7 @@ class Judge:
     """Cross-validates ridge classifiers on labelled `nodes` `[n]`, given in a random order.
 
     Attributes:
-        nodes: The first 20,000 of them, beyond which more change no choice.
+        nodes: The first 10,000 of them, beyond which more change no choice.
         evidence: Theirs.
     """
 

@@ -25,7 +25,7 @@ class NodeDataset:
             `[N]`, or `[S, N]` for S alternatives, of which a run takes number `seed % S`.
         ids: The source's name for each node. Without them, nodes count from 0.
         source: Plain values that say where the data came from. They go into the run's record.
-        candidates: Votes per class `[N, C]`, if the source has doubtful labels; `y` then only scores.
+        candidates: Votes per class `[N, C]`, if labels are doubtful; `y` then only scores.
         votes: Who cast them, if the source says so.
         reviewed: An expert's final answers `[N]`, `UNKNOWN` where there is none.
         reader: Plain values with which a grown graph can be given the same features.

@@ -1,4 +1,4 @@
-"""Cora as Metattack poisoned it (Zügner and Günnemann 2019), on Pro-GNN's split (Jin et al. 2020)."""
+"""Cora under Metattack (Zügner and Günnemann 2019), on the split of Jin et al. 2020."""
 
 import os
 import zipfile
