@@ -74,6 +74,11 @@ class StoredNodes:
         """`[N, D]` for a graph in which the known nodes stand at `places` `[n]`, or -1 if gone."""
         self.check(graph)
         z = self.embedding.apply(graph.x)
+        if len(faulty := (~z.norm(dim=1).isfinite()).nonzero()):
+            raise UserError(
+                f"The features of node number {int(faulty[0])}, counted from 0, are so far beyond "
+                "those of the training data that the model overflows. Correct them."
+            )
         edges = Repairer(graph.edges(), z, self.seed).apply(self.repair)
         return self.logits_from(edges, views(edges, z), places)
 
