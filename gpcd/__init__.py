@@ -10,10 +10,15 @@ if not Path(__file__).with_name("cgi").is_dir():
 
 if TYPE_CHECKING:
     from gpcd.classifier import PartialLabelClassifier
+    from gpcd.nodes.classifier import NodeClassifier
     from gpcd.noise_model.annotator_tables import resolve_votes
 
-__all__ = ["PartialLabelClassifier", "resolve_votes"]
-_HOMES = {"PartialLabelClassifier": "classifier", "resolve_votes": "noise_model.annotator_tables"}
+__all__ = ["NodeClassifier", "PartialLabelClassifier", "resolve_votes"]
+_HOMES = {
+    "NodeClassifier": "nodes.classifier",
+    "PartialLabelClassifier": "classifier",
+    "resolve_votes": "noise_model.annotator_tables",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -77,7 +77,7 @@ OUTCOMES = {
     "file-formats.md": "data.x.shape == (3, 3) and data.candidates.tolist() == [[2, 0, 1]]",
     "gpcd.md": "embeddings.grad.any() and logits.grad.any()",
 }
-TUTORIALS = ("own-graphs.md", "new-method.md")
+TUTORIALS = ("own-graphs.md", "nodes.md", "new-method.md")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

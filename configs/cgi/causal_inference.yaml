@@ -12,6 +12,7 @@ seed: 0
 device: auto
 out: null # the run's folder; by default one derived from the config, under `runs`
 runs: runs
+track: null # wandb, mlflow, or a list of both
 
 split: auto # public where the data set has one, otherwise random
 train_per_class: 20 # in a random split

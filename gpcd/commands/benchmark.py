@@ -18,7 +18,7 @@ from gpcd.settings.groups import Config
 class BenchmarkConfig:
     """The keys that benchmark.yaml adds to train.yaml."""
 
-    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators"]
+    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators", "nodes"]
     graphs: Count | None
     repeats: Count
     threads: Count | None
@@ -44,6 +44,10 @@ def benchmark(composed: DictConfig) -> None:
         from gpcd.timing import annotators
 
         figures = annotators.figures()
+    elif settings.suite == "nodes":
+        from gpcd.timing import nodes
+
+        figures = nodes.figures()
     else:
         figures = _graph_figures(config, settings)
     for name, value in figures.items():

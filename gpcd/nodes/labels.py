@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gpcd.committee.blend import Blend, log_likelihoods
 from gpcd.noise_model import NoiseModel, fit_noise_model
+from gpcd.noise_model.annotator_sharing import softened
 from gpcd.noise_model.annotators import AnnotatorModel, fit_annotators
 from gpcd.noise_model.votes import Votes
 from gpcd.review import audited
@@ -134,7 +135,9 @@ class LabelModel:
     def posterior(self, labels: Labels, logits: Tensor) -> Tensor:
         """The posteriors `[N, D]` of any votes, given `logits` that have not seen them."""
         if self.annotators is None or labels.votes is None:
-            return (logits + self.evidence_of(labels.candidates)).softmax(1)
+            posterior = (logits + self.evidence_of(labels.candidates)).softmax(1)
+            pooled = self.annotators is None and self.noise.form == "votes"
+            return softened(posterior, labels.candidates, self.noise.table) if pooled else posterior
         resolved = self.annotators.resolve(labels.votes, len(logits), logits)
         return torch.where(labels.voted[:, None], resolved, logits.softmax(1))
 

@@ -8,3 +8,17 @@ repeated_edges: merge
 categorical: null
 ignore: null
 decimal: auto
+columns: # which column plays a role, where its name does not say so
+  node: null
+  source: null
+  target: null
+  weight: null
+  label: null
+  candidates: null
+  annotator: null
+  truth: null
+  split: null
+missing: null
+layout: auto
+invalid: error
+version: 2

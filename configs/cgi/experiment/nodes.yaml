@@ -3,6 +3,10 @@
 repair: auto
 rivals: true
 
+sweep:
+  quick: ["seed=range(10,12)", "case=cora_flip,cora_wrong,attacked"]
+  table: true
+
 hydra:
   sweeper:
     params:

@@ -11,6 +11,7 @@ from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
 from gpcd.experiments.files import FINGERPRINTS
 from gpcd.records.identity import Identity
+from gpcd.records.trackers import Track
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, check_group, target_of
@@ -45,6 +46,7 @@ class NodeConfig:
     device: str = "auto"
     out: str | None = None
     runs: str = "runs"
+    track: Track = None
 
 
 @dataclass

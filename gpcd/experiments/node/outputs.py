@@ -6,9 +6,10 @@ from torch import Tensor
 
 from gpcd.cgi import Trusted
 from gpcd.data.dataset import SPLIT_NAMES
+from gpcd.data.files.report import write_skipped
 from gpcd.data.nodes import NodeDataset
 from gpcd.experiments.node.methods import Outcome
-from gpcd.records.record import FORMAT_VERSION, NODES
+from gpcd.records.record import FORMAT_VERSION, NODES, write_ids
 from gpcd.system.spreadsheet import write_csv
 from gpcd.system.storage import write_arrays, write_tensors
 
@@ -25,6 +26,8 @@ def write_outputs(folder: Path, dataset: NodeDataset, splits: Tensor, outcome: O
     }
     arrays = {name: values.numpy() for name, values in tensors.items()}
     write_arrays(folder / NODES, {"format_version": FORMAT_VERSION, **arrays})
+    write_ids(folder, dataset.node_ids)
+    write_skipped(folder, dataset.source)
     _write_predictions(folder / "predictions.csv", dataset, splits, tensors)
     weights = {name: values.cpu() for name, values in outcome.model.state_dict().items()}
     write_tensors(folder / "model.pt", {"format_version": FORMAT_VERSION, "weights": weights})

@@ -13,11 +13,12 @@ from gpcd.errors import UserError
 from gpcd.nodes.classifier import features_digest
 from gpcd.nodes.fitting import Fit, RepairKind, fit_nodes
 from gpcd.nodes.labels import Labels
-from gpcd.nodes.outputs import write_doubts, write_labels, write_probabilities
+from gpcd.nodes.outputs import write_doubts
 from gpcd.nodes.stored import NODE_MODEL, Graph
 from gpcd.review import write_review
 from gpcd.settings.groups import Config, build
 from gpcd.system.seeding import derive_seed, generator
+from gpcd.system.spreadsheet import write_labels, write_probabilities
 
 
 def with_noise(dataset: NodeDataset, splits: Tensor, noise: Config, seed: int) -> NodeDataset:
@@ -106,10 +107,10 @@ class Resolution:
         if dataset.candidates is not None or dataset.source.get("kind") == "files":
             given = labels_of(dataset, torch.ones(len(dataset), dtype=torch.bool))
         posterior = model.resolve(fit.logits, model.known.nodes, given)
-        write_labels(folder / "resolved_labels.csv", ids, names, posterior)
+        write_labels(folder / "resolved_labels.csv", ids, names, posterior, "node")
         probabilities = fit.logits.softmax(1)
         sets = model.conformal.sets(probabilities, coverage)
-        write_probabilities(folder / "probabilities.csv", ids, names, probabilities, sets)
+        write_probabilities(folder / "probabilities.csv", ids, names, probabilities, sets, "node")
         write_doubts(folder, ids, fit)
         model.save(
             folder / NODE_MODEL,
