@@ -9,7 +9,7 @@ from gpcd.cgi import MLP, NodeModel
 from gpcd.data import noise
 from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
-from gpcd.experiments.files import FINGERPRINTS
+from gpcd.experiments.files import FINGERPRINTS, as_read
 from gpcd.records.identity import Identity
 from gpcd.records.trackers import Track
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
@@ -85,4 +85,4 @@ def uses_edges(config: Config) -> bool:
 
 def identity_of(config: Config) -> Identity:
     schemas = {"": NodeConfig, "trainer": TrainerConfig}
-    return Identity(config, check_config, schemas, FINGERPRINTS)
+    return Identity(config, lambda stored: check_config(as_read(stored)), schemas, FINGERPRINTS)
