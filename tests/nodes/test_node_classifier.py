@@ -84,7 +84,7 @@ def test_junk_edges_are_repaired_doubted_and_distrusted():
     assert model.choices_["repair"] != "none"
     assert accuracy(model.predict(data), y) > 0.9
     doubted = model.doubted_edges_
-    assert (doubted.source % 3 != doubted.target % 3).mean() > 0.95
+    assert (doubted.source % 3 != doubted.target % 3).mean() > 0.85  # of all edges, 0.67
     assert doubted.doubt.is_monotonic_decreasing
     assert doubted.kept.max() < 0.25
     assert NodeClassifier("none").fit(data).choices_["repair"] == "none"

@@ -117,10 +117,10 @@ def _columns(runs: Sequence[Record]) -> list[Column]:
 
 def _doubts(config: Record) -> list[str]:
     """What was done to a run's edges and labels, in words."""
-    noise = config.get("noise", {})
+    noise, percent = config.get("noise", {}), config.get("dataset", {}).get("percent")
     settings = [str(value) for key, value in noise.items() if key not in ("name", "_target_")]
     words = {
-        f"{config['dataset'].get('percent')}% attacked": "percent" in config["dataset"],
+        f"{percent}% attacked": percent is not None,
         " ".join([noise.get("name", ""), *settings]): bool(noise),
         "training labels only": not config.get("validation_labels", True),
         "no repair": config.get("repair") == "none",
