@@ -1,5 +1,8 @@
 """Causal GCN inference: should a node classifier trust this node's neighbours?
 
+`intervention.py` makes ŷ, ŷˢ and v, `factors.py` T and the seven factors, `choice.py` and
+`stacked.py` choose, and `inference.py` is the paper's Algorithm 1.
+
 Installed, this package is `gpcd.cgi`. In a checkout it also answers to `cgi`.
 """
 

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import torch
 from cgi_graphs import CLASSES, noisy_graph
@@ -7,7 +9,7 @@ from torch_geometric import nn as pyg
 
 from gpcd.cgi import APPNP, DAGNN, GAT, GCN, MLP, SAGE, CGIError, JKNet, train_model
 from gpcd.cgi.models import Dropout
-from gpcd.cgi.sparse import SparseMatrix, compact_features
+from gpcd.cgi.sparse import Propagator, SparseMatrix, compact_features
 
 MODELS = [APPNP, DAGNN, GAT, GCN, JKNet, MLP, SAGE]
 
@@ -147,3 +149,11 @@ def test_training_names_its_faults():
     data.edge_weight = -torch.ones(data.num_edges)
     with pytest.raises(CGIError, match="not negative"):
         train_model(lambda: GCN(8, CLASSES), data, data.train_mask)
+
+
+def test_a_pickle_of_the_released_adjacency_loads():
+    edges = torch.tensor([[0, 1], [1, 0]])
+    pickled = pickle.dumps(Propagator(edges, None, 2), protocol=0)
+    assert b"Propagator" in pickled
+    loaded = pickle.loads(pickled.replace(b"Propagator", b"Adjacency"))
+    torch.testing.assert_close(loaded.symmetric @ torch.eye(2), torch.full((2, 2), 0.5))
