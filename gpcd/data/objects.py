@@ -157,6 +157,10 @@ def _columns(table: Any, reader: Mapping[str, Any] | None) -> tuple[list[Any], l
     labels = [titles[name] for name in ("candidates", "label") if name in titles]
     if len(labels) > 1 and reader is None:
         raise UserError("The table has both a candidates and a label column. Drop one.")
+    if "annotator" in titles and reader is None:
+        warnings.warn(
+            "Each row is a graph of its own. Pass annotators' votes as `votes`.", stacklevel=4
+        )
     cells = table[labels[0]].astype(object) if labels else None
     answers = [None] * len(table) if cells is None else cells.where(cells.notna(), None).tolist()
     return table[titles[smiles[0]]].tolist(), answers

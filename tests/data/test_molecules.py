@@ -95,6 +95,13 @@ def test_invalid_molecules_are_named_at_once_or_skipped(load, tmp_path):
     assert read_new_graphs(tmp_path / "m.csv", data.reader).source["lost"] == ["1", "4", "5"]
 
 
+def test_a_published_table_with_repeated_names_and_stray_commas(load):
+    text = "smiles,name,Name,y\nC,a,a,0\nCO,1,2-diol,b,1\nN,c,c,1\nO,2,3-ol,d,0"
+    with pytest.raises(UserError, match=r"(?s)row 3: it has 5 cells.*row 5: it has 5 cells"):
+        load(text, columns={"label": "y"})
+    assert load(text, columns={"label": "y"}, invalid="skip").ids == ["1", "3"]
+
+
 def test_sdf(load):
     smiles = ["C[C@H](N)O", "C/C=C/[O-]"]
     blocks = [Chem.MolToMolBlock(Chem.AddHs(Chem.MolFromSmiles(one))) for one in smiles]

@@ -226,7 +226,7 @@ class Annotations:
                 )
 
     def _note_odd_classes(self, names: list[str]) -> None:
-        """Classes that the user has not listed, and that look like missing values or ids."""
+        """Classes that the user has not listed, and that look like missing values, sets or ids."""
         if self.classes is not None or not self._first_use:
             return
         for name, (table, _) in self._first_use.items():
@@ -235,6 +235,9 @@ class Annotations:
                     f"{name!r} is read as a class, but looks like a missing value. If it is one, "
                     f"add {table.options.adding('missing', name)}; if not, set dataset.classes."
                 )
+            parts = re.split(r"\s*(?:[/+&# ]|\band\b|\bor\b)\s*", name)
+            if len(parts := list(filter(None, parts))) > 1 and set(parts) <= self._first_use.keys():
+                table.note(f"{name!r} is read as one class. If it is several classes, write a|b.")
         labelled = len({item for item, _, _ in self.votes or ()} | set(self.truth))
         if len(names) > max(10, labelled / 2):
             table.note(

@@ -97,6 +97,8 @@ def _note_odd_nodes(edges: Table, names: list[str], source: Any, target: Any) ->
     for name in filter(LOOKS_MISSING.fullmatch, leaves):
         missing = edges.options.adding("missing", name)
         edges.note(f"the target {name!r} is read as a node. If it means none, add {missing}.")
+    if floats := {name[:-2] for name in names if name.endswith(".0")}.intersection(names):
+        edges.note(f"{min(floats)} and {min(floats)}.0 are read as two nodes. Spell ids one way.")
     if not is_source[target[target >= 0]].any():
         sources = {names[name].casefold().lstrip("0") for name in np.flatnonzero(is_source)}
         if alike := [name for name in leaves if name.casefold().lstrip("0") in sources]:

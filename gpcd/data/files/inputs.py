@@ -78,6 +78,8 @@ class Input:
             table = table.only(np.array([row not in rows for row in table.numbers.tolist()], bool))
         if "graph" in table and self.lost:
             table = table.only(table.coded("graph", blanks=True).within(list(self.lost)) < 0)
+        if table.overlong:
+            table.reject_overlong()
         return table
 
     def _read(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Table:

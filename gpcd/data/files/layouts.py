@@ -28,6 +28,7 @@ _LABEL_STUDIO = (
     *("lead_time", "agreement", "was_cancelled"),
 )
 _VOID = {"assignmentstatus": "rejected", "was_cancelled": "true"}
+_IF_TASKS = "If they answer different questions, choose one with dataset.columns.label=NAME."
 _MARKS = {"false": "0", "true": "1", "x": "1"}
 _COUNT = re.compile("[0-9]{1,3}")
 
@@ -66,7 +67,10 @@ def read_answers(table: Table, key: str, classes: Collection[str]) -> Iterator[A
             f"{table.file} needs a label column, a candidates column, or a column for each "
             f"annotator. It has {some(list(table.columns))}."
         )
-    valid, table = _valid_rows(table), without_missing(table, *columns)
+    valid, table = (
+        _valid_rows(table),
+        without_missing(without_missing(table, *columns), "annotator"),
+    )
     signed = table.coded("annotator", blanks=True).at if "annotator" in table else lambda _: ""
     table.note_unused(*columns, key, "annotator", *EXTRAS, *_VOID, "_name")
     if len(columns) > 1 and (counts := _class_matrix(table, columns, classes)) is not None:
@@ -145,10 +149,7 @@ def _check_guess(table: Table, columns: list[str], sets: Mapping[str, Sequence[s
         others = f" If only the others are, add {ignore}." * (agreeing > 1)
         _choose(table, columns, reason + others)
     table.serves("annotator's votes", *columns)
-    table.note(
-        f"each of these columns is read as an annotator: {some(columns, 12)}. If they answer "
-        "different questions, choose one with dataset.columns.label=NAME."
-    )
+    table.note(f"each of these columns is read as an annotator: {some(columns, 12)}. {_IF_TASKS}")
 
 
 def _class_matrix(
@@ -182,7 +183,7 @@ def _class_matrix(
         ticked = cells_seen <= {"", "1"} or (cells_seen <= {"0", "1"} and totals.all() and rivals)
         if not ticked and not (len(table) >= 10 and totals.var() == 0 and rivals):
             return None
-        table.note(f"each of these columns is read as a class: {some(columns, 12)}.")
+        table.note(f"each of these columns is read as a class: {some(columns, 12)}. {_IF_TASKS}")
     return (
         None if "annotator" in table and layout == "auto" and counts.max(initial=0) > 1 else counts
     )

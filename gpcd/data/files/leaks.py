@@ -63,7 +63,12 @@ def note_leaks(table: Table, items: NDArray[Any], labels: Mapping[str, Any]) -> 
         pairs = Counter(zip(values, classes, strict=True))
         alike = sum(count for (value, c), count in pairs.items() if value == c and not c.isdigit())
         commonest = {value: count for (value, _), count in reversed(pairs.most_common())}
-        if 2 * alike > len(rows) or (enough and len(rows) - sum(commonest.values()) <= tolerated):
+        equal = len(sample) >= 6 and values == classes
+        if (
+            equal
+            or 2 * alike > len(rows)
+            or (enough and len(rows) - sum(commonest.values()) <= tolerated)
+        ):
             table.note(
                 f"the feature {name!r} looks like a copy of the label, which would leak it. If "
                 f"it is one, add {table.options.adding('ignore', name)}."

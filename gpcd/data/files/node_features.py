@@ -36,6 +36,8 @@ def numbers_rows(table: Table, name: str) -> bool:
     cells = table.columns[name]
     if not _ROW_NUMBERS.fullmatch(name) or len(cells) < 3 or not np.strings.isdecimal(cells).all():
         return False
+    if name in ("index", "level_0"):  # they repeat after a concatenation
+        return True
     # `x` may well be a coordinate, unless it comes first.
     first = name[0] != "x" or table.title(name) == next(iter(table.report.roles[table.file.name]))
     return first and len(set(cells)) == len(cells)

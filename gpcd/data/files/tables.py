@@ -34,6 +34,7 @@ class Table:
         columns: Stripped cells, by the column's role, or else its `column_name`.
         numbers: Each row's number, as a spreadsheet shows it.
         titles: Each column's header as it is written.
+        overlong: By their numbers, the cell counts of the rows that the header cannot hold.
         bare_na: The file quotes its text as R does, and no `NA` is quoted.
     """
 
@@ -44,6 +45,7 @@ class Table:
     report: Report = field(default_factory=Report)
     options: Options = field(default_factory=Options)
     titles: dict[str, str] = field(default_factory=dict)
+    overlong: dict[int, int] = field(default_factory=dict)
     bare_na: bool = False
 
     def __len__(self) -> int:
@@ -79,6 +81,14 @@ class Table:
                     for r in rows
                 ]
             )
+
+    def reject_overlong(self) -> None:
+        self.reject(
+            np.isin(self.numbers, list(self.overlong)),
+            lambda row: f"it has {self.overlong[self.numbers[row]]} cells, more than the header.",
+            "Put quotation marks round a cell that holds a comma (a decimal comma too), or name "
+            "the extra column.",
+        )
 
     def note(self, text: str) -> None:
         self.report.notes.append(f"{self.file.name}: {text}")
@@ -120,7 +130,7 @@ def read_table(file: File, wanted: Wanted, report: Report) -> Table:
     with open_rows(file, wanted.score) as rows:
         if not rows.header:
             _no_header(file, rows.above, wanted)
-        table = _table(file, rows, report, wanted.options)
+        table = _table(file, rows, report, wanted)
     roles = wanted.roles(list(table.columns))
     ignored = set(wanted.options.ignore)
     played = {name: role for role, name in reversed(roles.items())}
@@ -141,6 +151,8 @@ def read_table(file: File, wanted: Wanted, report: Report) -> Table:
 def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
     """An archive with one table for each annotator, as doccano exports them."""
     tables = [read_table(file, wanted, report) for file in list_files(archive.path)]
+    for table in tables:
+        table.reject_overlong()
     if not tables or any(table.columns.keys() != tables[0].columns.keys() for table in tables):
         raise UserError(f"{archive} must hold a table for each annotator, all with one header.")
     columns = {
@@ -167,25 +179,23 @@ def _no_header(file: File, top: list[list[str]], wanted: Wanted) -> NoReturn:
     )
 
 
-def _table(file: File, rows: Rows, report: Report, options: Options) -> Table:
+def _table(file: File, rows: Rows, report: Report, wanted: Wanted) -> Table:
     header, top = [cell.strip() for cell in rows.header], list(islice(rows.body, 20))
     if rows.quoted and top and all(len(row) == len(header) + 1 and row[0].isdigit() for row in top):
         header.insert(0, "")  # R's write.table gives its row names no header
     check_columns(len(header), file)
-    names = names_of(header)
-    if len(set(names)) < len(names):
-        twice = Counter(names).most_common(1)[0][0]
-        raise UserError(f"{file} has two columns named {twice!r}. Rename or delete one.")
+    names, overlong = _distinct(file, names_of(header), wanted), dict[int, int]()
     first = rows.first_number or len(rows.above) + 2
-    cells = np.concatenate([*_chunks(file, chain(top, rows.body), len(names), first)])
+    cells = np.concatenate([*_chunks(file, chain(top, rows.body), len(names), first, overlong)])
     cells = cells.reshape(-1, len(names))
     repeats = (cells == np.array(header, TEXT)).all(1) & (len(names) > 1)
-    kept = np.flatnonzero((cells != "").any(1) & ~repeats)
+    wanted_rows = (cells != "").any(1) & ~repeats
+    wanted_rows[[number - first for number in overlong]] = True
+    kept = np.flatnonzero(wanted_rows)
     columns = dict(zip(names, (cells if len(kept) == len(cells) else cells[kept]).T, strict=True))
     titles = {name: title or name for name, title in zip(names, header, strict=True)}
-    table = Table(
-        file, columns, kept + first, rows.delimiter, report, options, titles, rows.bare_na
-    )
+    table = Table(file, columns, kept + first, rows.delimiter, report, wanted.options, titles)
+    table = replace(table, overlong=overlong, bare_na=rows.bare_na)
     if above := sum(any(row) for row in rows.above):
         table.note(f"skipped {above} row(s) above the header.")
     if repeats.any():
@@ -193,7 +203,21 @@ def _table(file: File, rows: Rows, report: Report, options: Options) -> Table:
     return table
 
 
-def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> Iterator[Any]:
+def _distinct(file: File, names: list[str], wanted: Wanted) -> list[str]:
+    """A name may repeat only where the user has said which columns matter, and it is none."""
+    options, seen, distinct = wanted.options, Counter[str](), []
+    for name in names:
+        needed = name in (*wanted.known, *options.columns.values())
+        if seen[name] and (needed or not options.columns):
+            raise UserError(f"{file} has two columns named {name!r}. Rename or delete one.")
+        distinct.append(f"{name} ({seen[name] + 1})" if seen[name] else name)
+        seen[name] += 1
+    return distinct
+
+
+def _chunks(
+    file: File, body: Iterator[list[str]], width: int, first: int, overlong: dict[int, int]
+) -> Iterator[Any]:
     """All cells, in flat arrays. Compact text takes far less memory than objects."""
     absent = 0
     while True:
@@ -202,7 +226,9 @@ def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> It
         for row in islice(body, max(50, _CELLS_PER_CHUNK // width)):
             if len(row) != width:
                 absent += width - len(row)
-                row = _fit(row, width, file, first + len(cells) // width)
+                if any(cell.strip() for cell in row[width:]):
+                    overlong[first + len(cells) // width] = len(row)
+                row = row[:width] + [""] * (width - len(row))
             cells += row
         if "\0" in "".join(cells):
             number = first + next(i for i, cell in enumerate(cells) if "\0" in cell) // width
@@ -216,16 +242,6 @@ def _chunks(file: File, body: Iterator[list[str]], width: int, first: int) -> It
         yield np.array(list(map(str.strip, cells)), TEXT)
         if not cells:
             return
-
-
-def _fit(row: list[str], width: int, file: File, number: int) -> list[str]:
-    if any(cell.strip() for cell in row[width:]):
-        raise UserError(
-            f"{file}, row {number}: it has {len(row)} cells, but the header has {width}. Put "
-            "quotation marks round a cell that holds a comma (a decimal comma too), or name the "
-            "extra column."
-        )
-    return row[:width] + [""] * (width - len(row))
 
 
 def _without_unnamed(table: Table) -> Table:

@@ -214,6 +214,8 @@ def test_a_copy_of_the_label_is_no_feature(load):
     [
         ({"Nodes (1).csv": ""}, r"Nodes \(1\)\.csv is not read.*name it nodes\.csv"),
         ({"edges.csv": None, "edge.csv": "", "graphs.csv": "graph,v\n1,1\n2,2"}, "edge.csv is not"),
+        ({"labels.csv": "graph,label\n1,a\n2,b\n3,a or b"}, "'a or b' is read as one class"),
+        ({"edges.csv": "graph,source,target\n1,1,2\n2,2,1.0"}, "1 and 1.0 are read as two"),
         ({"split.tsv": ""}, r"split\.tsv is not read"),
         ({"labels.csv": "graph,label\n1,a\n2,N/A"}, r"'N/A' is read as a class.*missing=\[N/A\]"),
         ({"edges.csv": "graph,source,target\n1,a,NA\n2,a,b"}, "the target 'NA' is read as a node"),
