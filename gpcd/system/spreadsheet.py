@@ -1,6 +1,7 @@
 """Writing CSV files in which users' text stays text."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -26,6 +27,13 @@ def as_text(cell: object) -> object:
 def unguarded(cell: str) -> str:
     """Without the apostrophe that `as_text` added, if it added one."""
     return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
+def csv_line(cells: Sequence[object]) -> str:
+    """One row as `write_csv` writes it, without its line ending."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,6 +13,7 @@ from gpcd.data.files.edge_tables import Structure, read_structure
 from gpcd.data.files.inputs import Input
 from gpcd.data.files.layouts import EXTRAS
 from gpcd.data.files.leaks import without_answers
+from gpcd.data.files.names import TEXT
 from gpcd.data.files.node_features import (
     Schema,
     describe,
@@ -81,11 +82,28 @@ def read_edge_tables(
             np.empty((len(structure.node_names), 0), np.float32),
             (choose or infer_schema)(none),
         )
+    if not keys and choose is None and not (given.find("labels") or given.find("truth")):
+        given.node_labels = _labels_of_nodes(nodes)
     items = np.argsort(structure.node_rows)
     if keys:
         items = np.arange(len(structure.ids)).repeat(structure.sizes)[items]
     x, schema = _features(given, nodes, [*keys, "node"], items, choose)
     return structure, x[structure.node_rows], schema
+
+
+def _labels_of_nodes(nodes: Table) -> Table | None:
+    """The columns `node`, `label` and `split`, which may be given as `train_mask` and so on."""
+    label = nodes.options.columns.get("label", "label")
+    if label not in nodes:
+        return None
+    columns, split = {"node": nodes.columns["node"], "label": nodes.columns[label]}, None
+    for part in ("train", "val", "test"):
+        if (mask := nodes.columns.get(f"{part}_mask")) is not None:
+            chosen = (np.strings.lower(mask) == "true") | (mask == "1")
+            split = np.where(chosen, part, "" if split is None else split).astype(TEXT)
+    split = nodes.columns.get(nodes.options.columns.get("split", "split"), split)
+    nodes.serves("label", label)
+    return replace(nodes, columns=columns | ({} if split is None else {"split": split}))
 
 
 def _vectors(given: Input, table: Table) -> Table:

@@ -41,6 +41,7 @@ class Input:
         main: The table of edges or of graphs, the single table, the CoNLL-U file or the TU folder.
         files: The files among which other tables are looked for.
         features: Each table of features that was read, with the item of each of its rows.
+        node_labels: The labels and splits in a node task's table of nodes, as DGL has them.
         lost: The ids of the graphs that cannot be built.
     """
 
@@ -53,6 +54,7 @@ class Input:
     report: Report = field(default_factory=Report)
     used: list[File] = field(default_factory=list)
     features: list[tuple[Table, Any]] = field(default_factory=list)
+    node_labels: Table | None = None
     lost: set[str] = field(default_factory=set)
     _tables: dict[tuple[File, str], Table] = field(default_factory=dict)
 

@@ -28,7 +28,10 @@ def read_annotations(
         truth: True labels that the format itself has, by the item's position.
     """
     annotations = Annotations(ids, key, classes, truth=dict(truth or {}))
-    if (table := given.beside("truth", [key, "label|truth"])) is not None:
+    own = given.node_labels if own is None else own
+    # Release 0.1.0 read only the labels of a node task.
+    released = key == "node" and given.options.version == 1
+    if not released and (table := given.beside("truth", [key, "label|truth"])) is not None:
         column = "truth" if "truth" in table else "label"
         annotations.add_truth(table, column)
         table.note_unused(key, column)
@@ -42,7 +45,7 @@ def read_annotations(
     if own is not None and votes is not own:
         annotations.add_extras(own)
         own.note_unused(key, *EXTRAS)
-    if (table := given.beside("splits", [key, "split|group"])) is not None:
+    if not released and (table := given.beside("splits", [key, "split|group"])) is not None:
         annotations.add_extras(table := table.without(["truth"]))
         table.note_unused(key, "split", "group")
     if (table := given.beside("reviewed", [key, "label"])) is not None:

@@ -15,7 +15,7 @@ from gpcd.data.files.inputs import Input, open_input
 from gpcd.data.files.labels import read_annotations
 from gpcd.data.files.node_features import describe
 from gpcd.data.files.options import Decimal, Invalid, Layout, Options, Repeats
-from gpcd.data.files.unlabelled import _schema, options_of
+from gpcd.data.files.unlabelled import options_of, trained_schema
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
 
@@ -49,7 +49,7 @@ def load_node_files(
         structure, x, schema = read_edge_tables(given, [])
         if x.shape[1] == 0:
             raise UserError(f"{given.path} needs a nodes.csv with the column node, then features.")
-        if not (given.find("labels") or given.find("truth")):
+        if not (given.find("labels") or given.find("truth") or given.node_labels):
             raise UserError(f"{given.path} needs a labels.csv with the columns node,label.")
         return structure, x, schema, read_annotations(given, structure.node_names, classes, "node")
 
@@ -73,7 +73,7 @@ def read_new_nodes(
         changes: As for `read_new_graphs`.
     """
     given = _opened(path, options_of(reader, changes))
-    choose, weighted = partial(_schema, reader, "node"), reader.get("weighted") is not False
+    choose, weighted = partial(trained_schema, reader, "node"), reader.get("weighted") is not False
     structure, x, _ = given.gather(lambda: read_edge_tables(given, [], choose, weights=weighted))
     if reader.get("weighted") and structure.edges.weight is None:
         given.report.notes.append("The model was trained on weighted edges; these count as 1.")

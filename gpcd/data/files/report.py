@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gpcd.data.dataset import GraphDataset
 from gpcd.data.reading.categories import similar_names, some
 from gpcd.data.reading.folders import File
 from gpcd.errors import UserError
@@ -65,8 +64,8 @@ class Report:
     faults: list[Fault] = field(default_factory=list)
 
 
-def describe_reading(dataset: GraphDataset) -> str:
-    """How the data was read: files, columns, classes and skipped rows. No true label is counted."""
+def describe_reading(dataset: Any, unit: str = "Graphs") -> str:
+    """How a data set of graphs or nodes was read: files, columns, classes and skipped rows."""
     reading = dataset.source.get("reading", {})
     lines = []
     for file, roles in reading.get("files", {}).items():
@@ -80,7 +79,7 @@ def describe_reading(dataset: GraphDataset) -> str:
         classes = [f"{name} ({count:,.0f})" for name, count in zip(names, votes, strict=True)]
     kind = "Classes" if dataset.candidates is None else "Classes, with their votes"
     more = f" and {len(classes) - 40:,} more" if len(classes) > 40 else ""
-    lines += [f"Graphs: {len(dataset):,}", f"{kind}: {', '.join(classes[:40])}{more}"]
+    lines += [f"{unit}: {len(dataset.y):,}", f"{kind}: {', '.join(classes[:40])}{more}"]
     lines += [f"  spelt almost alike: {some(group)}" for group in similar_names(names)]
     if dataset.votes is not None:
         lines.append(f"Annotators: {some(dataset.votes.annotators, 12)}")

@@ -148,6 +148,13 @@ def read_table(file: File, wanted: Wanted, report: Report) -> Table:
     return _without_unnamed(replace(table, columns=columns, titles=titles))
 
 
+def read_plain_table(file: File, *needed: str) -> Table:
+    """A table that belongs to no data set."""
+    table = read_table(file, Wanted(needed, (), Options()), Report())
+    table.reject_overlong()
+    return table
+
+
 def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
     """An archive with one table for each annotator, as doccano exports them."""
     tables = [read_table(file, wanted, report) for file in list_files(archive.path)]

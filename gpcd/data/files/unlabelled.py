@@ -78,7 +78,9 @@ def _read(
     given: Input, reader: Mapping[str, Any]
 ) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None]:
     """A function that builds the graphs, their ids, and the table of their own features."""
-    nodes, edges, whole = (partial(_schema, reader, part) for part in ("node", "edge", "graph"))
+    nodes, edges, whole = (
+        partial(trained_schema, reader, part) for part in ("node", "edge", "graph")
+    )
     build: Callable[[], GraphDataset]
     if given.kind == "graphs":
         rows = graph_tables.read_graph_table(given, None, nodes)
@@ -115,7 +117,7 @@ def _read(
     return build, ids, rows
 
 
-def _schema(reader: Mapping[str, Any], part: str, table: Table) -> Schema:
+def trained_schema(reader: Mapping[str, Any], part: str, table: Table) -> Schema:
     """Columns by their names in training or, where they had none, in the order of the table."""
     key = "columns" if part == "node" else f"{part}_columns"
     if key in reader:

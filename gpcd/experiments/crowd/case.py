@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import UNKNOWN, GraphDataset
-from gpcd.data.files.tables import read_table
+from gpcd.data.files.tables import read_plain_table
 from gpcd.data.reading.folders import File
 from gpcd.errors import UserError
 from gpcd.model.problem import Prepared
@@ -78,7 +78,7 @@ def read_gold(path: Path, dataset: GraphDataset) -> Tensor:
     """The classes `[G]` in a table `graph,label`, and -1 for the graphs that it leaves out."""
     if not path.is_file():
         raise UserError(f"There is no file {path}. Set gold to a table with graph and label.")
-    table = read_table(File(path), ["graph", "label"], [], [], [])
+    table = read_plain_table(File(path), "graph", "label")
     found = []
     for column, known in (("graph", dataset.graph_ids), ("label", dataset.class_names)):
         coded = table.coded(column)

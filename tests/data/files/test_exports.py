@@ -9,7 +9,7 @@ import pytest
 from data_files import edge_list, write, zipped
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from gpcd.data import load_files, read_new_graphs
+from gpcd.data import load_files, load_node_files, read_new_graphs
 from gpcd.data.files.report import describe_reading, write_skipped
 from gpcd.errors import UserError
 
@@ -187,6 +187,16 @@ def test_the_layout_of_dgl(tmp_path):
     write(tmp_path, {"meta.yaml": "edge_data: [{file_name: e.csv}, {file_name: e.csv}]"})
     with pytest.raises(UserError, match="several types of edges"):
         load_files(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_node_task_of_dgl(tmp_path):
+    nodes = (
+        'node_id,label,train_mask,test_mask,feat\n0,1,True,False,"[1, 2]"\n1,0,False,True,"[3, 4]"'
+    )
+    data = load_node_files(write(tmp_path, {"edges.csv": "src_id,dst_id\n0,1", "nodes.csv": nodes}))
+    assert data.x.tolist() == [[1, 2], [3, 4]]
+    assert data.y.tolist() == [1, 0] and data.splits.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("blank", ["", "NA", "nan"])

@@ -1,0 +1,66 @@
+"""Our runs beside a random forest on Morgan fingerprints: python docs/molecule_study.py RUNS
+
+For each finished run on molecules of two classes, the forest learns the majority labels of the
+same training and validation molecules, and both are scored on the run's test molecules. It prints
+a JSON line for each. Given a file of such lines instead, it prints their table.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from sklearn.ensemble import RandomForestClassifier
+
+from gpcd.data.dataset import TEST, TRAIN, VAL
+from gpcd.data.molecules.descriptors import morgan
+from gpcd.experiments.graph.data import load_dataset
+from gpcd.metrics import calibration_error, class_balanced
+from gpcd.records.record import Record, read_predictions
+from gpcd.reporting.inspection.finished import finished_runs
+
+METRICS = {
+    "auc": "AUC",
+    "average_precision": "Average precision",
+    "calibration": "Calibration error",
+}
+
+
+def scores(record: Record) -> Iterator[dict[str, Any]]:
+    config = record["config"]
+    stored = {key: torch.from_numpy(v) for key, v in read_predictions(record["folder"]).items()}
+    splits, votes, y = stored["splits"], stored["candidates"], stored["y"]
+    known = ((splits == TRAIN) | (splits == VAL)) & (votes[:, 0] != votes[:, 1])
+    test = (splits == TEST) & (y >= 0)
+    x = torch.from_numpy(morgan(load_dataset(config).descriptions))
+    forest = RandomForestClassifier(500, random_state=config["seed"]).fit(
+        x[known], votes[known].argmax(1)
+    )
+    theirs = torch.from_numpy(forest.predict_proba(x[test])).clamp_min(1e-6).log()
+    for model, logits in (("gpcd", stored["logits"][test]), ("forest", theirs)):
+        found = class_balanced(logits, y[test])
+        found["calibration"] = calibration_error(logits.softmax(1), y[test])
+        about = {
+            "data": Path(config["dataset"]["path"]).stem,
+            "model": model,
+            "seed": config["seed"],
+        }
+        yield about | {"tested": int(test.sum())} | {key: round(found[key], 4) for key in METRICS}
+
+
+def table(path: Path) -> str:
+    """Means over the seeds, with their standard deviations."""
+    runs = pd.read_json(path, lines=True).groupby(["data", "model"], sort=False)[list(METRICS)]
+    cells = runs.agg(lambda values: f"{values.mean():.3f} ± {values.std():.3f}")
+    return cells.rename(columns=METRICS).reset_index().to_markdown(index=False)
+
+
+if __name__ == "__main__":
+    if (given := Path(sys.argv[1])).is_file():
+        print(table(given))
+    else:
+        for finished in finished_runs(sys.argv[1:]):
+            print(*map(json.dumps, scores(finished)), sep="\n", flush=True)
