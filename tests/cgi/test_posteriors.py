@@ -59,15 +59,14 @@ def test_with_candidates_no_posterior_reaches_a_neighbour():
     np.testing.assert_array_equal(*seen)
 
 
-@pytest.mark.parametrize("name", ["posteriors", "candidates"])
-def test_a_model_trains_on_certain_rows_as_on_labels(name):
+def test_a_model_trains_on_certain_rows_as_on_labels():
     data, _, certain = unlabelled()
 
     def logits(graph, **given):
         model = train_model(lambda: APPNP(8, CLASSES, 4), graph, data.train_mask, epochs=5, **given)
         return model(data.x, data.edge_index)
 
-    torch.testing.assert_close(logits(data, **{name: certain}), logits(noisy_graph()))
+    torch.testing.assert_close(logits(data, posteriors=certain), logits(noisy_graph()))
 
 
 def test_bad_posteriors_are_named():

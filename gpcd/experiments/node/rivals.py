@@ -18,7 +18,11 @@ PROPAGATION_ALPHA = 0.9
 def rivals(
     dataset: NodeDataset, candidates: Tensor, device: torch.device, **training: Any
 ) -> dict[str, Tensor]:
-    """Each rival's labels `[N]`. The networks maximise the likelihood of `candidates` `[N, D]`."""
+    """Each rival's labels `[N]`, from the shares of the votes in `candidates` `[N, D]`.
+
+    The networks minimise the cross-entropy with those shares. The likelihood of the candidates
+    would serve them worse, since they learn it by heart.
+    """
     from torch_geometric.data import Data
     from torch_geometric.nn import LabelPropagation
 
@@ -29,7 +33,7 @@ def rivals(
         data = Data(x=x, edge_index=edges[:, keep], edge_weight=kept).to(device)
         build = partial(model, x.size(1), dataset.num_classes)
         mask = candidates.sum(1) > 0
-        network = train_model(build, data, mask, candidates=candidates, **training)
+        network = train_model(build, data, mask, posteriors=candidates, **training)
         with torch.no_grad():
             return network(data.x, data.edge_index, data.edge_weight).argmax(1)
 
