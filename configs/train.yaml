@@ -17,7 +17,10 @@ runs: runs
 tuned: null # a file from `gpcd tune`
 track: null # tensorboard, wandb, mlflow or a [list] of them
 oracle: null # `curves` or `prune`: studies that read true training labels
-resolve_folds: ${oc.select:dataset.suggested.resolve_folds,0} # extra models, for resolved labels
+committee: ${oc.select:dataset.suggested.committee,none} # `auto`: see docs/committee.md
+feedback: true # whether a committee's cheap learner may teach its networks
+resolve_folds: ${oc.select:dataset.suggested.resolve_folds,auto} # extra models, for resolved labels
+coverage: 0.9 # of prediction sets
 
 split: # shares, for data sets that do not prescribe their splits
   val: 0.1
@@ -27,11 +30,13 @@ split: # shares, for data sets that do not prescribe their splits
   fold: 0
   duplicates: anywhere # `together` keeps identical graphs in one part
 
-trainer: # the recipe sets epochs, lr and average
+trainer: # the recipe sets epochs, lr and average, and may set others
   batch_size: 32
   weight_decay: 0.0
   selection: auto
   patience: null
+  schedule: constant
+  input_noise: 0.0
   precision: float32
   deterministic: false
   tensorboard: false

@@ -13,6 +13,7 @@ search: # for every method, besides the `search` in its own file
     weight_decay: [0.0, 1e-5, 1e-4, 1e-3]
 
 each_trial: # a trial needs only its validation score
+  - committee=none
   - resolve_folds=0
   - trainer.progress=false
 

@@ -1,5 +1,6 @@
 """Scores of predictions: accuracy, and the criteria that need only candidates. Higher is better."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -51,24 +52,36 @@ CANDIDATE_CRITERIA: dict[str, Callable[[Tensor, Tensor], float]] = {
 
 def per_class(logits: Tensor, y: Tensor, class_names: Sequence[str]) -> dict[str, Any] | None:
     """The confusion matrix (rows are true classes), and precision, recall and F1 by class."""
-    known, classes = y >= 0, len(class_names)
-    if not known.any():
+    from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+    if not (known := y >= 0).any():
         return None
-    cells = y[known] * classes + logits.argmax(1)[known]
-    confusion = torch.bincount(cells, minlength=classes**2).view(classes, classes)
-    rows = zip(
-        confusion.diag().tolist(), confusion.sum(0).tolist(), confusion.sum(1).tolist(), strict=True
-    )
-    scores = [
-        {
-            "support": true,
-            "precision": hits / predicted if predicted else None,
-            "recall": hits / true if true else None,
-            "f1": 2 * hits / (true + predicted) if true + predicted else None,
-        }
-        for hits, predicted, true in rows
-    ]
-    return {"confusion": confusion.tolist(), "classes": dict(zip(class_names, scores, strict=True))}
+    pairs, labels = (y[known].cpu(), logits.argmax(1)[known].cpu()), range(len(class_names))
+    columns = precision_recall_fscore_support(*pairs, labels=labels, zero_division=math.nan)
+    keys, classes = ("precision", "recall", "f1", "support"), {}
+    for name, *row in zip(class_names, *(column.tolist() for column in columns), strict=True):
+        classes[name] = {k: None if math.isnan(v) else v for k, v in zip(keys, row, strict=True)}
+    return {"confusion": confusion_matrix(*pairs, labels=labels).tolist(), "classes": classes}
+
+
+def class_balanced(logits: Tensor, y: Tensor) -> dict[str, float | None]:
+    """`auc`, `average_precision` and `balanced_accuracy`, as means over the classes in `y`.
+
+    With two classes, the average precision is that of the rarer. All are None with only one.
+    """
+    from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
+
+    present, counts = y.unique(return_counts=True)
+    if len(present) < 2:
+        return dict.fromkeys(("auc", "average_precision", "balanced_accuracy"))
+    ranked = present if logits.size(1) > 2 else present.flip(0)[counts.flip(0).argmin()][None]
+    pairs = (y[:, None] == ranked).numpy(), logits.double().log_softmax(1)[:, ranked].numpy()
+    recall = recall_score(y, logits.argmax(1), labels=present, average="macro")
+    return {
+        "auc": float(roc_auc_score(*pairs)),
+        "average_precision": float(average_precision_score(*pairs)),
+        "balanced_accuracy": float(recall),
+    }
 
 
 def calibration_error(probabilities: Tensor, y: Tensor, bins: int = 10) -> float:

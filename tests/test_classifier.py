@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from command_line import command
@@ -96,7 +97,7 @@ def test_side_knowledge_is_used_or_named(graphs):
     informed = quick(epochs=1, prior=np.ones(3)).fit(graphs, true_labels=some)
     assert informed.result_["report"]["noise model"]["basis"] == "the stated prior"
     with pytest.warns(match="cannot use side knowledge"):
-        quick("gpcd_no_aux", prior=[1, 1, 1]).fit(graphs)
+        quick("gpcd_no_aux", committee="none", prior=[1, 1, 1]).fit(graphs)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def test_mistakes_are_named(graphs, settings, extra, message):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("method", "recipe"), [("gpcd_plus", "plus"), ("gpcd", "standard")])
+@pytest.mark.parametrize(("method", "recipe"), [("gpcd_plus", "strong"), ("gpcd", "standard")])
 def test_python_and_the_command_give_the_same_probabilities(method, recipe, tmp_path):
     source = shutil.copytree(Path(__file__).parent / "stored/0.1.0/votes", tmp_path / "votes")
     (source / "truth.csv").unlink()
@@ -124,12 +125,14 @@ def test_python_and_the_command_give_the_same_probabilities(method, recipe, tmp_
     assert command("train", *own, *shared, "device=cpu", f"out={tmp_path / 'run'}") == 0
     data, stored = load_files(source), np.load(tmp_path / "run/predictions.npz")
     graphs = [data.graphs.to_data(i) for i in range(len(data))]
-    for graph, votes in zip(graphs, data.candidates, strict=True):
-        graph.candidates = votes[None]
+    votes = pd.read_csv(source / "labels.csv")
     model = PartialLabelClassifier(
         method, recipe=recipe, epochs=7, weight_decay=0.01, random_state=3, device="cpu"
     ).set_params(encoder_settings__widths=[8])
-    np.testing.assert_array_equal(model.fit_resolve_proba(graphs), stored["resolved"])
+    np.testing.assert_array_equal(
+        model.fit(graphs, votes=votes).resolve_proba(graphs), stored["resolved"]
+    )
+    assert model.annotators_["annotator"].tolist() == ["A", "B", "C"]
     loaded = PartialLabelClassifier.load(tmp_path / "run", "cpu")
     np.testing.assert_array_equal(model.predict_proba(graphs), loaded.predict_proba(graphs))
     assert (loaded.epochs, loaded.weight_decay) == (7, 0.01)

@@ -11,9 +11,10 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "errors losses causes cgi",
     "system settings graphs metrics noise_model",
-    "records nn review",
-    "data",
-    "methods committee",
+    "nn committee",
+    "records",
+    "review data",
+    "methods",
     "training",
     "model",
     "design explain nodes",

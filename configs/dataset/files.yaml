@@ -1,6 +1,8 @@
 # Your own graphs. docs/file-formats.md describes the formats and these settings.
 defaults:
   - override /method@_global_.method: gpcd_plus
+  - override /encoder@_global_.encoder: residual
+  - override /recipe@_global_.recipe: strong
 
 name: files
 _target_: gpcd.data.load_files
@@ -33,7 +35,7 @@ salts: keep
 version: 2
 parser: en_core_web_sm
 embedder: google-bert/bert-base-uncased
-features: auto
+features: both
 random_width: 32
 standardise: null
-suggested: {lr: auto, epochs: 50, resolve_folds: 3}
+suggested: {lr: auto, epochs: 50, resolve_folds: 3, committee: auto}

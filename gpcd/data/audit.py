@@ -1,5 +1,6 @@
 """A short look at the labels and splits before training. It reads no true label."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.duplicates import graph_hashes
 from gpcd.data.reading.categories import groups, similar_names, some
+from gpcd.graphs import PackedGraphs
 
 _RARE_BELOW = 10
 _NOTABLE_SHARE = 0.1
@@ -46,6 +48,26 @@ def audit(dataset: GraphDataset, candidates: Tensor, splits: Tensor) -> dict[str
         "duplicates": _duplicates(dataset, splits),
     }
     return {**report, "warnings": [*dataset.source.get("notes", []), *_warnings(report)]}
+
+
+def unused_inputs(given: PackedGraphs, ready: PackedGraphs) -> list[str]:
+    """A warning if the features of whole graphs did not reach the network's input."""
+    if given.graph_x is None or ready.graph_x is not None:
+        return []
+    return ["The features of whole graphs (graph_x) are not used. Set dataset.features=both."]
+
+
+def warn_of_ignored_classes(
+    names: list[str], logits: Tensor, candidates: Tensor, graphs: Tensor
+) -> None:
+    """Name the classes that are a candidate of one of `graphs`, but are predicted for none."""
+    predicted = logits[graphs].argmax(1).bincount(minlength=len(names))
+    if ignored := (candidates[graphs].any(0) & (predicted == 0)).nonzero().flatten().tolist():
+        warnings.warn(
+            f"The model never predicts {some([names[c] for c in ignored])}. Accuracy can hide "
+            "that: rank graphs by their probabilities, or label more of these classes.",
+            stacklevel=5,
+        )
 
 
 def _duplicates(dataset: GraphDataset, splits: Tensor) -> dict[str, Any]:

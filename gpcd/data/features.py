@@ -1,6 +1,7 @@
 """The features that the network reads: given, structural or random, and their scaling."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -13,6 +14,7 @@ from gpcd.data.cache import load_array, prepared, save_array
 from gpcd.data.structural import STRUCTURAL_FEATURES, structural_features
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
+from gpcd.graphs.packed import ranges
 
 FeatureKind = Literal["auto", "given", "structural", "both", "random"]
 
@@ -31,6 +33,8 @@ class Features:
         random_width: The width of random features.
         mean: Subtracted from each feature, if they are standardised.
         scale: Each is then divided by this.
+        graph_width: The width of `graph_x`, which every node gets after its given features.
+        edge_mean: Likewise for edge features, if there are any; `edge_scale` too.
     """
 
     kind: FeatureKind
@@ -38,6 +42,15 @@ class Features:
     random_width: int = 32
     mean: Tensor | None = None
     scale: Tensor | None = None
+    graph_width: int = 0
+    edge_mean: Tensor | None = None
+    edge_scale: Tensor | None = None
+
+    @property
+    def own_width(self) -> int:
+        """How many of the network's first input features are not structural."""
+        widths = {"structural": 0, "random": self.random_width}
+        return widths.get(self.kind, self.given_width + self.graph_width)
 
     @classmethod
     def fit(
@@ -51,38 +64,70 @@ class Features:
         """The features, scaled by the `train` graphs' statistics, and all graphs with them.
 
         `auto` is `structural` for graphs without features, `given` for wide ones (text
-        embeddings and the like), and otherwise `both`. By default, all but wide and random
-        features are standardised.
+        embeddings and the like), and otherwise `both`. By default, all but `random` and wide
+        `given` features are standardised.
         """
-        width = graphs.x.size(1)
+        width, whole = graphs.x.size(1), 0 if graphs.graph_x is None else graphs.graph_x.size(1)
         if kind == "auto":
-            kind = "structural" if width == 0 else "given" if width >= _EMBEDDING_WIDTH else "both"
-        if kind == "given" and width == 0:
+            kind = (
+                "given" if width >= _EMBEDDING_WIDTH else "both" if width + whole else "structural"
+            )
+            if kind == "given" and (graphs.x[:1000] == 0).float().mean() > 0.5:
+                warnings.warn(
+                    f"These {width} features are taken for an embedding, but are mostly zero. Set "
+                    "dataset.features=both to scale them and to add structural features.",
+                    stacklevel=2,
+                )
+        if kind == "given" and width + whole == 0:
             raise UserError("These graphs have no node features. Use dataset.features=structural.")
-        features = cls(kind, width, random_width)
+        features = cls(kind, width, random_width, graph_width=whole * (kind in ("given", "both")))
         x = features._unscaled(graphs)
         if standardise is None:
             standardise = kind != "random" and (kind != "given" or width < _EMBEDDING_WIDTH)
         if standardise:
             mean, scale = _statistics(x[graphs.nodes_of(train)])
             features = replace(features, mean=mean, scale=scale)
-        return features, graphs.with_features(features._scaled(x))
+        seen = ranges(
+            graphs.edge_ptr[train], graphs.edge_ptr.diff()[train] * bool(graphs.edge_width)
+        )
+        if graphs.edge_attr is not None and len(seen):
+            mean, scale = _statistics(graphs.edge_attr[seen])
+            features = replace(features, edge_mean=mean, edge_scale=scale)
+        return features, features._ready(graphs, x)
 
     def apply(self, graphs: PackedGraphs) -> PackedGraphs:
-        if self.kind in ("given", "both") and graphs.x.size(1) != self.given_width:
-            raise UserError(
-                f"These graphs have {graphs.x.size(1)} features per node, but the model was "
-                f"trained on {self.given_width}."
-            )
-        return graphs.with_features(self._scaled(self._unscaled(graphs)))
+        whole = 0 if graphs.graph_x is None else graphs.graph_x.size(1)
+        widths = {"graph": (whole, self.graph_width)} if self.graph_width else {}
+        if self.kind in ("given", "both") and (self.given_width or self.kind == "given"):
+            widths["node"] = graphs.x.size(1), self.given_width
+        if self.edge_mean is not None and len(graphs.source):
+            widths["edge"] = graphs.edge_width, len(self.edge_mean)
+        for unit, (found, wanted) in widths.items():
+            if found != wanted:
+                raise UserError(
+                    f"These graphs have {found} features per {unit}, but the model was trained "
+                    f"on {wanted}."
+                )
+        return self._ready(graphs, self._unscaled(graphs))
 
     def _unscaled(self, graphs: PackedGraphs) -> Tensor:
-        if self.kind == "given":
-            return graphs.x
         if self.kind == "random":
             return _random(len(graphs.x), self.random_width)
-        structure = _structural(graphs)
-        return torch.cat([graphs.x, structure], 1) if self.kind == "both" else structure
+        parts = [graphs.x] if self.kind != "structural" and self.given_width else []
+        if self.graph_width and graphs.graph_x is not None:
+            parts.append(graphs.graph_x[graphs.graph_of_node])
+        if self.kind != "given":
+            parts.append(_structural(graphs))
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
+    def _ready(self, graphs: PackedGraphs, x: Tensor) -> PackedGraphs:
+        edges = None
+        if self.edge_mean is not None and self.edge_scale is not None:
+            given = graphs.edge_attr if len(graphs.source) else None
+            edges = self.edge_mean.expand(0, -1) if given is None else given
+            edges = (edges - self.edge_mean) / self.edge_scale
+        whole = graphs.graph_x if self.graph_width else None
+        return replace(graphs, x=self._scaled(x), edge_attr=edges, graph_x=whole)
 
     def _scaled(self, x: Tensor) -> Tensor:
         return x if self.mean is None or self.scale is None else (x - self.mean).div_(self.scale)

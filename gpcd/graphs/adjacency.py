@@ -1,5 +1,6 @@
 """Propagation as a sparse product, which never holds one message per edge."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,6 +111,14 @@ class Adjacency:
         if edge_mask is None:
             return sparse_product(self.matrix, h, self.transpose)
         return sparse_product(self.matrix._replace(value=self.matrix.value * edge_mask), h)
+
+    def collect(self, messages: Tensor, *scales: Tensor | None) -> Tensor:
+        """Each node's sum of the `messages` `[E, F]` on its edges, times all `scales` `[E]`."""
+        ptr, column, value = self.matrix
+        factor = math.prod((s for s in scales if s is not None), start=torch.ones_like(value))
+        steps = torch.arange(len(column) + 1, device=ptr.device)
+        by_edge = Rows(steps, self.edge_index[1], factor)
+        return sparse_product(Rows(ptr.long(), steps[:-1], factor), messages, by_edge)
 
     def propagate_product(
         self, x: Tensor, weight: Tensor, edge_mask: Tensor | None = None

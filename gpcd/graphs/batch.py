@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gpcd.graphs.adjacency import Adjacency, Rows, sparse_product
+from gpcd.graphs.packed import rows
 
 Pooling = Literal["mean", "sum", "max"]
 
@@ -27,6 +28,7 @@ class GraphBatch:
         multiplicity: `[N]`; how many equivalent nodes each row stands for. None unless the
             method sets `merges_nodes`.
         propagated: `Â x`, if it was computed beforehand.
+        edge_attr: Edge features `[E, F']`, in the order of `edge_index`, if there are any.
     """
 
     x: Tensor
@@ -37,6 +39,7 @@ class GraphBatch:
     edge_mask: Tensor | None = None
     multiplicity: Tensor | None = None
     propagated: Tensor | None = None
+    edge_attr: Tensor | None = None
 
     @classmethod
     def from_tensors(
@@ -45,12 +48,14 @@ class GraphBatch:
         edge_index: Tensor,
         batch: Tensor | None = None,
         edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Self:
         """An unlabelled batch from PyG's tensors. Without `batch` it is one graph."""
         batch = x.new_zeros(len(x), dtype=torch.long) if batch is None else batch
         graphs = torch.arange(int(batch[-1]) + 1, device=x.device)
         adjacency = Adjacency.from_edge_index(edge_index, len(x), edge_weight, x.dtype)
-        return cls(x, batch, adjacency, graphs, x.new_zeros(len(graphs), 0))
+        edge_attr = None if edge_attr is None else edge_attr[edge_index[1].argsort(stable=True)]
+        return cls(x, batch, adjacency, graphs, x.new_zeros(len(graphs), 0), edge_attr=edge_attr)
 
     @property
     def num_graphs(self) -> int:
@@ -108,19 +113,21 @@ class GraphBatch:
         keep = torch.ones_like(edge_index[0], dtype=torch.bool) if edges is None else edges
         if nodes is not None:
             keep = keep & nodes[edge_index[0]] & nodes[edge_index[1]]
-            x, batch = x[nodes], batch[nodes]
+            chosen = nodes.nonzero().flatten()
+            x, batch = x.index_select(0, chosen), batch.index_select(0, chosen)
         kept = keep.nonzero().flatten()
         edge_index = edge_index.index_select(1, kept)
         if nodes is not None:
             edge_index = (nodes.cumsum(0) - 1)[edge_index]
-        weight = None if self.edge_weight is None else self.edge_weight[kept]
+        weight = rows(self.edge_weight, kept)
         dtype = self.adjacency.matrix.value.dtype
         return replace(
             self,
             x=x,
             batch=batch,
             adjacency=Adjacency.from_edge_index(edge_index, len(x), weight, dtype),
-            edge_mask=None if self.edge_mask is None else self.edge_mask[kept],
+            edge_mask=rows(self.edge_mask, kept),
+            edge_attr=rows(self.edge_attr, kept),
             propagated=None,
         )
 

@@ -1,5 +1,6 @@
 """Many graphs in a few flat tensors."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -81,7 +82,7 @@ class PackedGraphs:
         parts = [_checked(graph, position) for position, graph in enumerate(graphs)]
         if not parts:
             raise UserError("There are no graphs. Pass at least one.")
-        xs, edges, weights, edge_attr, graph_x = zip(*parts, strict=True)
+        xs, edges, weights, edge_attr, graph_x, described = zip(*parts, strict=True)
         sizes = torch.tensor([len(x) for x in xs])
         shifted = [e + first for e, first in zip(edges, pointers(sizes).tolist(), strict=False)]
         weight = torch.cat(weights)
@@ -92,7 +93,11 @@ class PackedGraphs:
             weight if (weight != 1).any() else None,
             _unless_empty(_joined(edge_attr, "edge")),
         )
-        return replace(packed, graph_x=_unless_empty(_joined(graph_x, "graph")))
+        return replace(
+            packed,
+            graph_x=_unless_empty(_joined(graph_x, "graph")),
+            descriptors=_unless_empty(_joined(described, "graph")),
+        )
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -106,6 +111,10 @@ class PackedGraphs:
     def edge_ptr(self) -> Tensor:
         """`[G + 1]`; graph g has the edges `edge_ptr[g]:edge_ptr[g + 1]`."""
         return self.row_ptr[self.node_ptr]
+
+    @property
+    def edge_width(self) -> int:
+        return 0 if self.edge_attr is None else self.edge_attr.size(1)
 
     @property
     def graph_of_node(self) -> Tensor:
@@ -160,13 +169,22 @@ class PackedGraphs:
         bounds = pointers(chunk.unique_consecutive(return_counts=True)[1]).tolist()
         return [self.slice(start, stop) for start, stop in pairwise(bounds)]
 
+    def digest(self) -> str:
+        """A hash of all edges and features."""
+        digest = hashlib.sha256()
+        for part in vars(self).values():
+            digest.update(b"" if part is None else part.contiguous().numpy().reshape(-1).data)
+        return digest.hexdigest()
+
     def to_data(self, graph: int) -> Any:
         """One graph as a PyG `Data`."""
         from torch_geometric.data import Data
 
         one = self.slice(graph, graph + 1)
         data = Data(one.x, one.edge_index(), one.edge_attr)
-        return data.update({"edge_weight": one.weight, "graph_x": one.graph_x})
+        return data.update(
+            {"edge_weight": one.weight, "graph_x": one.graph_x, "descriptors": one.descriptors}
+        )
 
     def _details(self, edges: Any, graphs: Any) -> list[Tensor | None]:
         by_edge = [rows(part, edges) for part in (self.weight, self.edge_attr)]
@@ -191,7 +209,7 @@ def _unless_empty(features: Tensor) -> Tensor | None:
 
 
 def _checked(graph: Any, position: int) -> tuple[Tensor, ...]:
-    """`x`, edges, weights, `edge_attr` and `graph_x` of one `Data`, or an error that names it."""
+    """`x`, the edges, their weights and the other features of one `Data`, checked."""
 
     def require(condition: object, fault: str) -> None:
         if not condition:
@@ -223,4 +241,6 @@ def _checked(graph: Any, position: int) -> tuple[Tensor, ...]:
     require(len(weight) == edges.size(1), f"has {edges.size(1)} edges but {len(weight)} weights")
     require((weight.isfinite() & (weight >= 0)).all(), "has a negative or non-finite edge weight")
     details = features("edge_attr", edges.size(1), "edges"), features("graph_x", 1, "row")
-    return x, edges.cpu().long(), weight, *details
+    described = isinstance(getattr(graph, "descriptors", None), Tensor)
+    descriptors = features("descriptors", 1, "row") if described else torch.empty(1, 0)
+    return x, edges.cpu().long(), weight, *details, descriptors

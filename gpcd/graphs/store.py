@@ -39,18 +39,19 @@ class GraphStore:
     def __init__(
         self, graphs: PackedGraphs, device: torch.device, merge_depth: int | None = None
     ) -> None:
-        weight, multiplicity = graphs.weight, None
+        weight, edge_attr, multiplicity = graphs.weight, graphs.edge_attr, None
         graphs = normalised(graphs)
         if merge_depth is not None and _worth_merging(graphs, merge_depth):
-            (graphs, multiplicity), weight = merge_equivalent(graphs, merge_depth), None
+            graphs, multiplicity = merge_equivalent(graphs, merge_depth)
+            weight = edge_attr = None
         reverse, propagated = transposed(graphs), _propagated(graphs)
 
         self.device = device
         self._home = device if _fits(graphs, device) else torch.device("cpu")
         self._node_ptr, self._x = graphs.node_ptr, graphs.x.to(self._home)
-        self._weight, self._multiplicity, self._propagated = (
+        self._weight, self._edge_attr, self._multiplicity, self._propagated = (
             None if tensor is None else tensor.to(self._home)
-            for tensor in (weight, multiplicity, propagated)
+            for tensor in (weight, edge_attr, multiplicity, propagated)
         )
         self._edges = self._place(graphs)
         self._reverse = None if reverse is graphs else self._place(reverse)
@@ -82,6 +83,7 @@ class GraphStore:
             candidates=self._send(candidates),
             multiplicity=self._take(self._multiplicity, nodes),
             propagated=self._take(self._propagated, nodes),
+            edge_attr=self._take(self._edge_attr, edges),
         )
 
     def _cut_edges(
@@ -140,4 +142,5 @@ def _fits(graphs: PackedGraphs, device: torch.device) -> bool:
     if device.type != "cuda":
         return True
     needed = 2 * graphs.x.nbytes + 20 * len(graphs.source) + 20 * len(graphs.x)
-    return needed < _DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return needed < _DEVICE_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)

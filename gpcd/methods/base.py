@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gpcd.graphs import GraphBatch, Loader
 from gpcd.graphs.batch import Pooling
+from gpcd.graphs.packed import rows
 from gpcd.losses import candidate_posterior
 from gpcd.nn import ARMAEncoder, Network
 from gpcd.noise_model import NoiseModel, fit_noise_model
@@ -31,8 +32,9 @@ class Knowledge:
     sampled: Tensor | None = None
 
     def noise_model(self, candidates: Tensor) -> NoiseModel:
-        stated = self.prior, self.true_labels, self.noise_matrix, self.sampled
-        return fit_noise_model(candidates, *stated)
+        voted = candidates.any(1)
+        labels, sampled = rows(self.true_labels, voted), rows(self.sampled, voted)
+        return fit_noise_model(candidates[voted], self.prior, labels, self.noise_matrix, sampled)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Task:
         readout: The poolings of `network`.
         knowledge: Empty unless the method sets `uses_knowledge`.
         noise: The fitted P(candidates | class), likewise.
+        evidence: `log P(labels | class)` `[n, D]`, likewise, if a committee supplies it.
+        edge_dim: The width of the edge features, or 0.
     """
 
     num_features: int
@@ -56,6 +60,8 @@ class Task:
     readout: Sequence[Pooling] = ("mean",)
     knowledge: Knowledge = field(default_factory=Knowledge)
     noise: NoiseModel | None = None
+    evidence: Tensor | None = None
+    edge_dim: int = 0
 
     @property
     def num_classes(self) -> int:
@@ -84,11 +90,13 @@ class Method(nn.Module):
             or with `batch.multiplicity`.
         uses_knowledge: Whether the method reads `task.knowledge`.
         needs_true_labels: Whether true labels replace the training candidates, for a ceiling.
+        finish_only_reports: Whether `finish` changes no prediction, so that folds can skip it.
     """
 
     merges_nodes: ClassVar[bool] = False
     uses_knowledge: ClassVar[bool] = False
     needs_true_labels: ClassVar[bool] = False
+    finish_only_reports: ClassVar[bool] = False
 
     def __init__(self, task: Task, *, in_channels: int | None = None) -> None:
         super().__init__()
@@ -116,6 +124,14 @@ class Method(nn.Module):
         values, goes into the history.
         """
         return None
+
+    def follow(self, posterior: Tensor, share: float, candidates: Tensor) -> Tensor:
+        """This epoch's candidates `[n, D]`, given a committee's `posterior` of the labels.
+
+        A random `share` of the graphs get one candidate, drawn from their posterior.
+        """
+        drawn = torch.zeros_like(candidates).scatter_(1, torch.multinomial(posterior, 1), 1)
+        return torch.where(torch.rand(len(drawn), 1) < share, drawn, candidates)
 
     def end_step(self, batch: GraphBatch) -> None:
         """Called without gradients after each step of the optimiser."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gpcd.causes import match_causes
@@ -52,8 +53,9 @@ class GPCDPlus(GPCD):
     The other arguments are `GPCD`'s. Δ does not grow.
     """
 
-    uses_knowledge = True
+    uses_knowledge = finish_only_reports = True
     true_labels: Tensor
+    _taught: tuple[Tensor, float] | None = None
 
     def __init__(
         self,
@@ -91,6 +93,16 @@ class GPCDPlus(GPCD):
     def noise(self) -> NoiseModel:
         model = self.task.noise or self.task.knowledge.noise_model(self.task.candidates)
         return replace(model, table=model.table.to(self.true_labels.device, torch.float32))
+
+    @cached_property
+    def _evidence(self) -> Tensor | None:
+        given = self.task.evidence
+        return None if given is None else given.to(self.true_labels.device)
+
+    def follow(self, posterior: Tensor, share: float, candidates: Tensor) -> Tensor:
+        """The loss takes the expectation of the draws, which has less variance."""
+        self._taught = posterior.to(self.true_labels.device), share
+        return candidates
 
     @cached_property
     def _held_shares(self) -> Tensor | None:
@@ -156,12 +168,23 @@ class GPCDPlus(GPCD):
         return torch.where(match_causes(nodes, self.centres, self.similarity) >= 0, copies, kept)
 
     def _misfit(self, logits: Tensor, batch: GraphBatch) -> Tensor:
+        """`_own_misfit`, mixed with the cross-entropy against a committee's posterior."""
+        if self._taught is None:
+            return self._own_misfit(logits, batch)
+        posterior, share = self._taught
+        taught = F.cross_entropy(logits.float(), posterior[batch.sample_id])
+        return taught if share == 1 else torch.lerp(self._own_misfit(logits, batch), taught, share)
+
+    def _own_misfit(self, logits: Tensor, batch: GraphBatch) -> Tensor:
         """ℓ, mixed with L_ce as far as the noise model is unidentified. A revealed label rules."""
         label = self.true_labels[batch.sample_id, None]
         certain = label == torch.arange(logits.size(1), device=label.device)
         candidates = torch.where(label >= 0, certain, batch.candidates)
-        evidence = self.noise.log_likelihood(candidates)
-        evidence = torch.where(label >= 0, certain.float().log(), evidence)
+        if self._evidence is not None:
+            evidence = self._evidence[batch.sample_id]
+        else:
+            evidence = self.noise.log_likelihood(candidates)
+            evidence = torch.where(label >= 0, certain.float().log(), evidence)
         likelihood, share = set_likelihood_loss(logits, candidates, evidence), self.noise.averaging
         if share == 0:
             return likelihood

@@ -1,6 +1,8 @@
 """A method and its network, described in plain values so that they can be stored."""
 
-from dataclasses import dataclass
+import inspect
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Self
 
 import torch
@@ -11,7 +13,7 @@ from gpcd.errors import UserError
 from gpcd.graphs import GraphStore, PackedGraphs
 from gpcd.graphs.batch import Pooling
 from gpcd.methods import Knowledge, Method, Task
-from gpcd.nn.network import declared
+from gpcd.nn.network import declared, reads_edge_features
 from gpcd.noise_model import NoiseModel
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, build, check_group, target_of
@@ -56,19 +58,33 @@ class Design:
         knowledge: Knowledge,
         seed: int,
         noise: NoiseModel | None = None,
+        evidence: Tensor | None = None,
+        edge_dim: int = 0,
     ) -> Method:
         """A new method, initialised from the seed's own stream."""
-        if noise is None and self.method_class.uses_knowledge:
+        if not self.method_class.uses_knowledge:
+            knowledge, noise, evidence = Knowledge(), None, None
+        elif noise is None:
             noise = knowledge.noise_model(candidates)
-        task = Task(num_features, candidates, epochs, self._encoder, self.readout, knowledge, noise)
+        encoder = partial(self._encoder, edge_dim=edge_dim)
+        known = knowledge, noise, evidence, edge_dim
+        task = Task(num_features, candidates, epochs, encoder, self.readout, *known)
         with seeded(seed, "initialisation"):
             return build(self.method, task=task)
 
-    def _encoder(self, in_channels: int) -> nn.Module:
-        return build(self.encoder, in_channels=in_channels)
+    def _encoder(self, in_channels: int, edge_dim: int = 0) -> nn.Module:
+        target = target_of(self.encoder)
+        takes = "edge_dim" in inspect.signature(target).parameters
+        takes |= getattr(target, "supports_edge_attr", False) is True  # as PyG's models declare
+        group = self.encoder
+        if edge_dim and takes and not group.get("edge_dim"):
+            group = group | {"edge_dim": edge_dim}
+        return build(group, in_channels=in_channels)
 
 
 def store_for(method: Method, graphs: PackedGraphs, device: torch.device) -> GraphStore:
     """The fastest store that gives this method the same results as the plain graphs."""
+    if not reads_edge_features(method.network.encoder):
+        graphs = replace(graphs, edge_attr=None)
     depth = declared(method.network.encoder, "merge_depth") if method.merges_nodes else None
     return GraphStore(graphs, device, depth)

@@ -1,5 +1,7 @@
 """From graphs and their candidates to a trained method."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,21 +11,31 @@ from torch import Tensor
 
 from gpcd.data.dataset import TRAIN, VAL
 from gpcd.graphs import Loader
+from gpcd.graphs.packed import rows
 from gpcd.methods import Method
 from gpcd.model.design import Design, store_for
-from gpcd.model.problem import Problem
+from gpcd.model.problem import Problem, certain
+from gpcd.nn.network import reads_edge_features
 from gpcd.training import Holdout, Result, Trainer
+from gpcd.training.controls import Teacher
+
+Teach = Callable[[Problem], Teacher]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train: checked settings, the number of fold models (or 0), and the seed."""
+    """How to train: checked settings, the number of fold models (or 0), and the seed.
+
+    With a `committee`, the cheap learner teaches the networks unless `feedback` is off.
+    """
 
     design: Design
     trainer: Trainer
     folds: int
     seed: int
     device: torch.device
+    committee: bool = False
+    feedback: bool = True
 
 
 class Fitted(NamedTuple):
@@ -41,24 +53,47 @@ def fit(
     *,
     watch_y: Tensor | None = None,
     stop_after: int | None = None,
+    teach: Teach | None = None,
 ) -> Fitted:
     """Train one method.
 
     Args:
         watch_y: The training graphs' true classes, to record their accuracy after each epoch.
         stop_after: End after this epoch, with the method's schedule as for `trainer.epochs`.
+        teach: Makes a teacher that has seen only this problem's training graphs.
     """
     trainer, seed = plan.trainer, plan.seed
     train, val = problem.part(TRAIN), problem.part(VAL)
-    candidates, width = problem.candidates, problem.graphs.x.size(1)
-    method = plan.design.build(width, candidates[train], trainer.epochs, problem.knowledge, seed)
-    store = store_for(method, problem.graphs, plan.device)
+    graphs, candidates, evidence = problem.graphs, problem.candidates, problem.evidence
+    if not plan.design.method_class.uses_knowledge:
+        candidates = certain(candidates, problem.revealed)
+    shape = graphs.x.size(1), candidates[train], trainer.epochs
+    method = plan.design.build(
+        *shape, problem.knowledge, seed, problem.noise, rows(evidence, train), graphs.edge_width
+    )
+    if graphs.edge_width and not reads_edge_features(method.network.encoder):
+        warnings.warn(
+            f"The encoder {plan.design.encoder['name']} ignores the edge features (edge_attr). "
+            "Use encoder=residual or encoder=gine.",
+            stacklevel=4,
+        )
+    if evidence is None and trainer.reads_evidence:
+        evidence = problem.evidence_under(method.task.noise or problem.fit_noise())
+    store = store_for(method, graphs, plan.device)
 
-    def loader(graphs: Tensor) -> Loader:
-        return Loader(store, graphs, candidates[graphs], trainer.batch_size)
+    def loader(part: Tensor) -> Loader:
+        return Loader(store, part, candidates[part], trainer.batch_size)
 
-    holdout = Holdout(loader(val), problem.val_y) if len(val) else None
-    watch = None if watch_y is None else {"train": Holdout(loader(train), watch_y)}
-    trainer = replace(trainer, epochs=stop_after or trainer.epochs)
-    result = trainer.fit(method, loader(train), holdout, seed=seed, folder=folder, watch=watch)
+    holdout = Holdout(loader(val), problem.val_y, rows(evidence, val)) if len(val) else None
+    result = replace(trainer, epochs=stop_after or trainer.epochs).fit(
+        method,
+        loader(train),
+        holdout,
+        seed=seed,
+        folder=folder,
+        watch=None if watch_y is None else {"train": Holdout(loader(train), watch_y)},
+        evidence=rows(evidence, train),
+        teacher=teach(problem) if teach and holdout else None,
+        finish=stop_after is None or not method.finish_only_reports,
+    )
     return Fitted(method, result, method.logits(loader(torch.arange(len(store)))))

@@ -2,24 +2,26 @@
 
 import logging
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
-from gpcd.data.audit import audit
+from gpcd.committee.sets import Conformal
+from gpcd.data.audit import audit, unused_inputs, warn_of_ignored_classes
 from gpcd.data.dataset import VAL
 from gpcd.graphs import PackedGraphs
 from gpcd.methods import Knowledge
+from gpcd.model.convening import FEWEST_GRAPHS, Convened, convene
 from gpcd.model.design import Design
 from gpcd.model.fitting import Plan, fit
-from gpcd.model.problem import Prepared, Problem
+from gpcd.model.problem import Prepared, Problem, certain
 from gpcd.model.resolving import out_of_fold_logits
 from gpcd.model.stored import Model
 from gpcd.training import Result
 
+_ENOUGH_TRUE_LABELS = 100  # among the validation graphs, to calibrate sets on those alone
 _log = logging.getLogger(__name__)
 
 
@@ -37,9 +39,10 @@ class Learned:
 
     Attributes:
         logits: `[G, D]`, from the graphs alone.
-        resolving_logits: The same, but for training graphs from a fold that never saw them.
-        resolved: P(class | graph, candidates), `[G, D]`.
-        revealed: The true classes `[G]` that training was given, which are certain; else -1.
+        resolving_logits: The same, but where possible from fits that never saw the graph's labels.
+        unaided: P(class | graph, candidates), `[G, D]`.
+        answers: The classes `[G]` that were given as final, and -1 for the other graphs.
+        convened: The committee's members and choices, if there is one.
     """
 
     model: Model
@@ -47,38 +50,88 @@ class Learned:
     audit: dict[str, Any]
     logits: Tensor
     resolving_logits: Tensor
-    resolved: Tensor
-    revealed: Tensor
+    unaided: Tensor
+    answers: Tensor
+    convened: Convened | None
+
+    @property
+    def resolved(self) -> Tensor:
+        """`unaided`, with certainty where there is an answer."""
+        return certain(self.unaided, self.answers)
 
 
 def learn(
     data: Prepared,
     knowledge: Knowledge,
+    answers: Tensor,
     plan: Plan,
     folder: Path | None = None,
     oracle: Oracle = Oracle(),  # noqa: B008
 ) -> Learned:
-    """Audit, train and resolve. With a `folder`, keep checkpoints there and continue from them."""
+    """Audit, train, resolve and calibrate.
+
+    Args:
+        answers: `[G]`; final labels, or -1. Only those in `knowledge` are trained on.
+        folder: Where to keep checkpoints, and to continue from them.
+    """
+    dataset, convened = data.dataset, None
+    findings = _audit(data, plan)
+    candidates = data.candidates if oracle.candidates is None else oracle.candidates
+    val_y = dataset.y[data.splits == VAL]
+    problem = Problem(oracle.graphs or data.graphs, candidates, data.splits, val_y, knowledge)
+    described = plan.design, data.features, dataset.class_names, dataset.reader
+    if plan.committee and len(problem.labelled) >= FEWEST_GRAPHS:
+        votes = data.votes if oracle.candidates is None and knowledge.noise_matrix is None else None
+        convened = convene(problem, data.features.own_width, votes, plan, folder, oracle.watch_y)
+        fitted, labels = convened.fitted, convened.labels
+        logits, unseen = convened.logits["committee"], convened.held_out["committee"]
+        model = Model(fitted.method, *described, asdict(plan.trainer), convened.committee, labels)
+        unaided = labels.resolve_fitted(unseen, data.candidates)
+        calibrating, held_out = problem.labelled, unseen
+    else:
+        if plan.committee:
+            _log.info("Fewer than %d graphs have labels, so there is no committee", FEWEST_GRAPHS)
+        fitted = fit(problem, plan, folder, watch_y=oracle.watch_y)
+        logits, unseen = fitted.logits, out_of_fold_logits(fitted, problem, plan, folder)
+        model = Model(fitted.method, *described, asdict(plan.trainer))
+        unaided = model.resolve(unseen, data.candidates)
+        calibrating, held_out = problem.part(VAL), logits
+    conformal = _conformal(problem, held_out, certain(unaided, answers), calibrating)
+    model = replace(model, conformal=conformal)
+    warn_of_ignored_classes(dataset.class_names, logits, candidates, problem.labelled)
+    return Learned(model, fitted.result, findings, logits, unseen, unaided, answers, convened)
+
+
+def warn_of_unused_knowledge(design: Design) -> None:
+    warnings.warn(
+        f"{design.method['name']} cannot use side knowledge, and trains without it. Use gpcd_plus "
+        "or committee=auto.",
+        stacklevel=4,
+    )
+
+
+def _audit(data: Prepared, plan: Plan) -> dict[str, Any]:
     dataset = data.dataset
     findings = audit(dataset, data.candidates, data.splits)
+    findings["warnings"] += unused_inputs(dataset.graphs, data.graphs)
     if plan.trainer.progress:
         sizes = ", ".join(f"{count} {name}" for name, count in findings["splits"].items() if count)
         _log.info("%d graphs (%s), %d classes", len(dataset), sizes, dataset.num_classes)
     for warning in findings["warnings"]:
-        warnings.warn(warning, stacklevel=4)
-
-    candidates = data.candidates if oracle.candidates is None else oracle.candidates
-    val_y = dataset.y[data.splits == VAL]
-    problem = Problem(oracle.graphs or data.graphs, candidates, data.splits, val_y, knowledge)
-    fitted = fit(problem, plan, folder, watch_y=oracle.watch_y)
-    unseen = out_of_fold_logits(fitted, problem, plan, folder)
-    described = data.features, dataset.class_names, dataset.reader, asdict(plan.trainer)
-    model, labels = Model(fitted.method, plan.design, *described), problem.revealed
-    certain = labels[:, None] == torch.arange(dataset.num_classes)
-    resolved = torch.where(labels[:, None] >= 0, certain, model.resolve(unseen, data.candidates))
-    return Learned(model, fitted.result, findings, fitted.logits, unseen, resolved, labels)
+        warnings.warn(warning, stacklevel=5)
+    return findings
 
 
-def warn_of_unused_knowledge(design: Design) -> None:
-    name = design.method["name"]
-    warnings.warn(f"{name} cannot use side knowledge, and trains without it.", stacklevel=4)
+def _conformal(
+    problem: Problem, held_out: Tensor, posterior: Tensor, calibrating: Tensor
+) -> Conformal | None:
+    """On the validation graphs if enough of them, and all, have true labels; else on posteriors."""
+    val = problem.part(VAL)
+    posterior = posterior.index_put((val,), certain(posterior[val], problem.val_y))
+    if len(val) >= _ENOUGH_TRUE_LABELS and (problem.val_y >= 0).all():
+        calibrating = val
+    informed = problem.candidates.any(1) | (posterior.amax(1) == 1)
+    calibrating = calibrating[informed[calibrating]]
+    if len(calibrating) == 0:
+        return None
+    return Conformal.fit(held_out[calibrating].softmax(1), posterior[calibrating])

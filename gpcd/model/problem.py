@@ -7,12 +7,15 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from gpcd.data.dataset import TEST, TRAIN, GraphDataset
+from gpcd.data.dataset import TEST, TRAIN, VAL, GraphDataset
 from gpcd.data.features import Features
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.packed import rows
 from gpcd.methods import Knowledge
+from gpcd.noise_model import NoiseModel
+from gpcd.noise_model.votes import Votes
+from gpcd.review import audited
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,12 @@ class Prepared:
     splits: Tensor
     candidates: Tensor
 
+    @property
+    def votes(self) -> Votes | None:
+        """Who cast the votes in `candidates`, unless those are simulated."""
+        own = self.dataset.candidates
+        return self.dataset.votes if own is not None and own.equal(self.candidates) else None
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -36,6 +45,8 @@ class Problem:
         splits: `[G]`. Only `TRAIN` and `VAL` graphs are used to train and select.
         val_y: The validation graphs' true classes, or -1, in order.
         knowledge: Its `true_labels` are those of the training graphs, in order.
+        noise: The fitted noise model, and `evidence` `[G, D]` the labels' log-likelihood, if a
+            committee shares them between its members.
     """
 
     graphs: PackedGraphs
@@ -43,9 +54,17 @@ class Problem:
     splits: Tensor
     val_y: Tensor
     knowledge: Knowledge
+    noise: NoiseModel | None = None
+    evidence: Tensor | None = None
 
     def part(self, split: int) -> Tensor:
         return (self.splits == split).nonzero().flatten()
+
+    @property
+    def labelled(self) -> Tensor:
+        """The training and validation graphs that have candidates or an answer."""
+        seen = (self.splits == TRAIN) | (self.splits == VAL)
+        return (seen & (self.candidates.any(1) | (self.revealed >= 0))).nonzero().flatten()
 
     @property
     def revealed(self) -> Tensor:
@@ -55,11 +74,61 @@ class Problem:
             labels[self.splits == TRAIN] = self.knowledge.true_labels
         return labels
 
+    @property
+    def sampled(self) -> Tensor:
+        """Which of those are a random sample, `[G]`."""
+        sampled = self.revealed >= 0
+        if self.knowledge.sampled is not None:
+            sampled[self.splits == TRAIN] &= self.knowledge.sampled
+        return sampled
+
+    def fit_noise(self) -> NoiseModel:
+        return self.noise or self.knowledge.noise_model(self.candidates[self.splits == TRAIN])
+
+    def evidence_under(self, noise: NoiseModel) -> Tensor:
+        """`log P(candidates | class)`, `[G, D]`, with a maximum of 0 in each row."""
+        evidence = noise.log_likelihood(self.candidates)
+        evidence = torch.where(self.candidates.any(1, keepdim=True), evidence, 0)
+        return self.settle(evidence - evidence.amax(1, keepdim=True))
+
+    def settle(self, evidence: Tensor) -> Tensor:
+        """The `evidence`, which for a revealed graph rules out every other class."""
+        labels = self.revealed
+        return torch.where(labels[:, None] >= 0, certain(evidence, labels).log(), evidence)
+
     def without(self, left_out: Tensor) -> Self:
         """The same, with no training on the graphs `left_out`."""
-        splits = self.splits.index_fill(0, left_out, TEST)
-        kept = rows(self.knowledge.true_labels, splits[self.splits == TRAIN] == TRAIN)
-        return replace(self, splits=splits, knowledge=replace(self.knowledge, true_labels=kept))
+        splits, known = self.splits.index_fill(0, left_out, TEST), self.knowledge
+        kept = splits[self.splits == TRAIN] == TRAIN
+        known = replace(
+            known, true_labels=rows(known.true_labels, kept), sampled=rows(known.sampled, kept)
+        )
+        return replace(self, splits=splits, knowledge=known)
+
+
+def certain(weights: Tensor, labels: Tensor) -> Tensor:
+    """`weights` `[G, D]`, one-hot in the rows whose label is not -1."""
+    column = labels[:, None]
+    return torch.where(column >= 0, column == torch.arange(weights.size(1)), weights)
+
+
+def with_answers(knowledge: Knowledge, data: Prepared) -> tuple[Knowledge, Tensor]:
+    """The knowledge with the data set's reviews among its true labels, and all of those `[G]`.
+
+    Answers may have been chosen for being hard. So they count as a random sample only if they are
+    the audit's, or if every training graph has a true label to draw from.
+    """
+    dataset, train = data.dataset, data.splits == TRAIN
+    answers = torch.full_like(data.splits, -1)
+    if knowledge.true_labels is not None:
+        answers[train] = knowledge.true_labels
+    drawn = (answers >= 0) & (dataset.y[train] >= 0).all()
+    if dataset.reviewed is not None:
+        answers = torch.where(dataset.reviewed >= 0, dataset.reviewed, answers)
+    if (answers < 0).all():
+        return knowledge, answers
+    drawn |= audited(dataset.graph_ids, data.candidates.any(1), answers)
+    return replace(knowledge, true_labels=answers[train], sampled=drawn[train]), answers
 
 
 def checked_knowledge(

@@ -7,6 +7,7 @@ So each training graph is judged by a model that never saw it.
 
 import logging
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,41 +19,56 @@ from torch import Tensor
 
 from gpcd.data.dataset import TRAIN
 from gpcd.losses import set_likelihood_loss
-from gpcd.model.fitting import Fitted, Plan, fit
+from gpcd.model.fitting import Fitted, Plan, Teach, fit
 from gpcd.model.problem import Problem
 from gpcd.system.seeding import derive_seed, generator
 
 Folds = Literal[0] | Annotated[int, Ge(2)]
+COMMITTEE_FOLDS = 3
 _SCALES = (0.01, 2.0)
 _log = logging.getLogger(__name__)
+
+
+def fit_folds(
+    fitted: Fitted, problem: Problem, plan: Plan, folder: Path | None, teach: Teach | None = None
+) -> Iterator[tuple[Tensor, Fitted]]:
+    """For each fold, its training graphs and a model that is trained without them.
+
+    That model trains for at most as many epochs as `fitted` kept, and selects one of them in the
+    same way: a converged network can still diverge late.
+    """
+    train = problem.part(TRAIN)
+    folds = min(plan.folds, len(train)) if len(train) > 1 else 0
+    quiet = replace(plan.trainer, progress=False, tensorboard=False)
+    place = torch.randperm(len(train), generator=generator(plan.seed, "folds"))
+    for fold in range(folds):
+        if plan.trainer.progress:
+            _log.info("Resolving labels: fold %d of %d", fold + 1, folds)
+        left_out = train[place % folds == fold]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # the main fit has given them
+            unseen = fit(
+                problem.without(left_out),
+                replace(plan, trainer=quiet, seed=derive_seed(plan.seed, "fold", fold)),
+                folder and folder / f"fold{fold + 1}",
+                stop_after=fitted.result.best_epoch,
+                teach=teach,
+            )
+        yield left_out, unseen
 
 
 def out_of_fold_logits(fitted: Fitted, problem: Problem, plan: Plan, folder: Path | None) -> Tensor:
     """`fitted.logits` `[G, D]`, with each training graph's from a model trained without its fold.
 
-    A fold's model trains for at most as many epochs as `fitted` kept, and selects one of them in
-    the same way: a converged network can still diverge late. The logits of all graphs with
-    candidates are then multiplied by `likeliest_scale`. With 0 folds nothing is changed.
+    The logits of all graphs with candidates are then multiplied by `likeliest_scale`. With 0 folds
+    nothing is changed.
     """
-    train, logits = problem.part(TRAIN), fitted.logits.clone()
-    folds, seed, device = min(plan.folds, len(train)), plan.seed, plan.device
-    quiet = replace(plan.trainer, progress=False, tensorboard=False)
-    if folds < 2:
+    train, logits, device = problem.part(TRAIN), fitted.logits.clone(), plan.device
+    if min(plan.folds, len(train)) < 2:
         return logits
-    fold_of = torch.randperm(len(train), generator=generator(seed, "folds")) % folds
-    for fold in range(folds):
-        if plan.trainer.progress:
-            _log.info("Resolving labels: fold %d of %d", fold + 1, folds)
-        left_out = train[fold_of == fold]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # the main fit has given them
-            unseen = fit(
-                problem.without(left_out),
-                replace(plan, trainer=quiet, seed=derive_seed(seed, "fold", fold)),
-                folder and folder / f"fold{fold + 1}",
-                stop_after=fitted.result.best_epoch,
-            )
+    for left_out, unseen in fit_folds(fitted, problem, plan, folder):
         logits[left_out] = unseen.logits[left_out]
+    train = train[problem.candidates[train].any(1)]
     candidates = problem.candidates[train].to(device)
     evidence = fitted.method.resolve(torch.zeros(candidates.shape, device=device), candidates)
     logits[problem.candidates.any(1)] *= likeliest_scale(logits[train], evidence.cpu().log())

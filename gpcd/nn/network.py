@@ -1,5 +1,6 @@
 """The graph classifier that all methods share: any encoder, a readout and a head."""
 
+import inspect
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,14 @@ def declared(encoder: nn.Module, capability: str) -> Any:
     return getattr(encoder, capability) if capability in vars(type(encoder)) else None
 
 
+def reads_edge_features(encoder: nn.Module) -> bool:
+    """What it declares, as PyG's models do; otherwise whether `forward` takes `edge_attr`."""
+    stated = getattr(encoder, "supports_edge_attr", None)
+    return (
+        "edge_attr" in inspect.signature(encoder.forward).parameters if stated is None else stated
+    )
+
+
 def encode(encoder: nn.Module, batch: GraphBatch) -> Tensor:
     """Node embeddings `[N, width]`: by the encoder's `on_batch`, or else by PyG's call."""
     if tuned := declared(encoder, "on_batch"):
@@ -25,10 +34,11 @@ def encode(encoder: nn.Module, batch: GraphBatch) -> Tensor:
     if weight is not None and not getattr(encoder, "supports_edge_weight", True):
         warnings.warn(f"{type(encoder).__name__} ignores the graphs' edge weights.", stacklevel=2)
         weight = None
+    given = {} if weight is None else {"edge_weight": weight}
+    if batch.edge_attr is not None and reads_edge_features(encoder):
+        given["edge_attr"] = batch.edge_attr
     with _masked_messages(encoder, batch):
-        if weight is None:
-            return encoder(batch.x, batch.edge_index)
-        return encoder(batch.x, batch.edge_index, edge_weight=weight)
+        return encoder(batch.x, batch.edge_index, **given)
 
 
 @contextmanager

@@ -28,6 +28,11 @@ class Votes:
         cells = torch.bincount(self.item * classes + self.label, minlength=items * classes)
         return cells.view(items, classes).float()
 
+    def among(self, chosen: Tensor) -> Self:
+        """The votes on the `chosen` items, which keep their positions."""
+        kept = torch.isin(self.item, chosen)
+        return type(self)(self.item[kept], self.annotator[kept], self.label[kept], self.annotators)
+
     def select(self, chosen: Tensor, items: int) -> Self:
         """The votes on the `chosen` of all `items`, which then count from 0 in that order."""
         item = torch.full((items,), -1).index_put_((chosen,), torch.arange(len(chosen)))[self.item]

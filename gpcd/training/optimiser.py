@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gpcd.nn.norm import NodeNorm
+
 _FLUSH_EVERY = 100  # steps
 _NEGLIGIBLE = 1e-25  # a hundred steps of decay above the subnormal numbers, with room for the rate
 
@@ -25,14 +27,15 @@ class Optimiser:
     ) -> None:
         self._module, self._lr, self._weight_decay, self._decay = module, lr, weight_decay, average
         self._scaler = torch.GradScaler(next(module.parameters()).device.type, enabled=scale_loss)
-        self._parameters: dict[str, nn.Parameter] = {}
+        self._parameters: dict[str, Tensor] = {}
         self._averages: dict[str, Tensor] = {}
         self._steps = 0
+        self._rate = 1.0
         self._rebuild({})
 
-    def refresh(self) -> None:
-        """Follow the module's parameters. One that was replaced starts afresh."""
-        current = dict(self._module.named_parameters())
+    def refresh(self, rate: float = 1.0) -> None:
+        """Follow the module's parameters, at `rate` times `lr`. A replaced one starts afresh."""
+        current, self._rate = self._tracked(), rate
         same = {name for name, p in self._parameters.items() if current.get(name) is p}
         self._averages = {name: a for name, a in self._averages.items() if name in same}
         self._rebuild({name: state for name, state in self._moments().items() if name in same})
@@ -77,15 +80,26 @@ class Optimiser:
         self._rebuild({name: {k: v.to(device) for k, v in one.items()} for name, one in moments})
 
     def _rebuild(self, moments: dict[str, dict[str, Tensor]]) -> None:
-        self._parameters = {n: p for n, p in self._module.named_parameters() if p.requires_grad}
+        self._parameters = self._tracked()
+        trained = [p for p in self._parameters.values() if p.requires_grad]
         self._adam = torch.optim.Adam(
-            self._parameters.values(), self._lr, weight_decay=self._weight_decay, fused=True
+            trained, self._lr * self._rate, weight_decay=self._weight_decay, fused=True
         )
         for name, parameter in self._parameters.items():
             if name in moments:
                 self._adam.state[parameter] = moments[name]
             if self._decay and name not in self._averages:
                 self._averages[name] = parameter.detach().clone()
+
+    def _tracked(self) -> dict[str, Tensor]:
+        """The trained weights, and the norms' statistics, which are averaged along with them."""
+        tracked: dict[str, Tensor] = {
+            n: p for n, p in self._module.named_parameters() if p.requires_grad
+        }
+        for prefix, part in self._module.named_modules():
+            if isinstance(part, NodeNorm):
+                tracked |= {n: b for n, b in part.named_buffers(prefix) if b.is_floating_point()}
+        return tracked
 
     def _flush_momentum(self) -> None:
         """Zero the momentum that is too small to move a weight.

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from torch import Tensor
 
+from gpcd.committee.blend import log_likelihoods
 from gpcd.errors import UserError
 from gpcd.graphs import Loader
-from gpcd.methods import Method
 from gpcd.metrics import CANDIDATE_CRITERIA, accuracy
 
 Selection = Literal[
@@ -18,29 +19,56 @@ Selection = Literal[
     "vote_share",
     "candidate_likelihood",
     "approximated_accuracy",
+    "calibrated_likelihood",
     "last",
 ]
 BEST_WITHOUT_TRUTH = "vote_share"  # see docs/own-graphs.md for the measurement
+CALIBRATED = "calibrated_likelihood"
+_SCALES = 2 ** torch.arange(-4, 2.1, 0.25)
 _ENOUGH_TRUE_LABELS = 100
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """Graphs to score a model on, and their true classes `[n]` (-1 where unknown), if any."""
+    """Graphs to score a model on.
+
+    Attributes:
+        y: Their true classes `[n]`, or -1.
+        evidence: `log P(candidates | class)`, `[n, D]`.
+    """
 
     loader: Loader
     y: Tensor | None = None
+    evidence: Tensor | None = None
 
-    def scores(self, method: Method) -> dict[str, float]:
+    def likelihoods(self, logits: Tensor) -> Tensor:
+        """Of each graph's true label, or else its candidates, at the likeliest temperature.
+
+        So sharpness earns nothing, and unlike accuracy it rewards ranking a rare class well.
+        """
+        evidence = self.evidence
+        assert evidence is not None
+        if self.y is not None:
+            true = self.y[:, None] == torch.arange(logits.size(1))
+            evidence = torch.where(self.y[:, None] >= 0, true.float().log(), evidence)
+        return max((log_likelihoods(t * logits, evidence) for t in _SCALES), key=_total)
+
+    def scores(self, logits: Tensor) -> dict[str, float]:
         """Every criterion that these graphs allow."""
-        logits, candidates = method.logits(self.loader), self.loader.candidates
+        candidates = self.loader.candidates
         labelled, scores = candidates.sum(1) > 0, {}
         if self.y is not None and (right := accuracy(logits, self.y)) is not None:
             scores["accuracy"] = right
         if labelled.any():
             for name, criterion in CANDIDATE_CRITERIA.items():
                 scores[name] = criterion(logits[labelled], candidates[labelled])
+        if self.evidence is not None:
+            scores[CALIBRATED] = float(self.likelihoods(logits).mean())
         return scores
+
+
+def _total(values: Tensor) -> float:
+    return float(values.sum())
 
 
 def choose_criterion(selection: Selection, val: Holdout | None) -> str:
@@ -50,6 +78,8 @@ def choose_criterion(selection: Selection, val: Holdout | None) -> str:
     if selection == "auto":
         enough = known >= min(graphs, _ENOUGH_TRUE_LABELS)
         selection = "last" if graphs == 0 else "accuracy" if enough else "candidates"
+    if selection == CALIBRATED:
+        return CALIBRATED if graphs else "last"
     if selection == "accuracy" and known == 0:
         raise UserError(
             "trainer.selection=accuracy needs validation graphs with true labels, and there are "

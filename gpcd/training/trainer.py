@@ -2,8 +2,9 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,45 +22,14 @@ from gpcd.settings.checks import check_settings
 from gpcd.system.devices import deterministic
 from gpcd.system.seeding import seeded
 from gpcd.system.storage import check_version, read_tensors, write_tensors
+from gpcd.training.controls import Controls, Steering, Teacher
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.progress import show_epoch, show_events
-from gpcd.training.selection import Holdout, Selection, choose_criterion
+from gpcd.training.result import Result
+from gpcd.training.selection import CALIBRATED, Holdout, Selection, choose_criterion
 
 CHECKPOINT = "checkpoint.pt"
 FORMAT_VERSION = 1
-
-
-@dataclass
-class Result:
-    """How training went.
-
-    Attributes:
-        criterion: What selected the epoch.
-        best_epoch: That epoch, counting from 1.
-        history: Per epoch: `epoch`, `phase`, `loss`, its `terms`, the method's `events`, the
-            `val` scores and `seconds`.
-        report: What the method's `finish` returned.
-    """
-
-    criterion: str
-    best_epoch: int = 0
-    history: list[dict[str, Any]] = field(default_factory=list)
-    report: dict[str, Any] = field(default_factory=dict)
-
-    def add(self, entry: dict[str, Any]) -> bool:
-        """Append an epoch, and say whether it is the best so far. Ties go to the later one."""
-        self.history.append(entry)
-        best = self.history[self.best_epoch - 1]
-        if self.criterion == "last" or entry["val"][self.criterion] >= best["val"][self.criterion]:
-            self.best_epoch = entry["epoch"]
-        return self.best_epoch == entry["epoch"]
-
-    @property
-    def last_gain(self) -> int:
-        """The first epoch that reached the best score."""
-        if self.criterion == "last" or not self.history:
-            return len(self.history)
-        return max(self.history, key=lambda entry: entry["val"][self.criterion])["epoch"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +44,9 @@ class Trainer:
         selection: The validation criterion that picks the epoch.
         patience: Stop after this many epochs without a better one, once the method's
             `min_epochs` have passed. `auto` is 1000 steps' worth, and at least 6.
+        schedule: `plateau` cuts the rate, and halves `patience=auto`; see `controls`.
+        input_noise: Gaussian noise on the node features, in their standard deviations. `auto`
+            raises it while the model fits its training graphs better than the validation graphs.
         precision: A half precision turns on autocast, which pays on CUDA.
         deterministic: Use repeatable CUDA algorithms. A CPU always repeats.
         tensorboard: Write curves into the run's folder.
@@ -91,11 +64,17 @@ class Trainer:
     deterministic: bool = False
     tensorboard: bool = False
     progress: bool = True
+    schedule: Literal["constant", "plateau"] = "constant"
+    input_noise: NonNegative | Literal["auto"] = 0.0
 
     def __post_init__(self) -> None:
         check_settings(Trainer, asdict(self), "trainer.")
         if self.tensorboard:
             import_extra("tensorboard", "tensorboard")
+
+    @property
+    def reads_evidence(self) -> bool:
+        return self.selection == CALIBRATED or self.input_noise == "auto"
 
     def fit(
         self,
@@ -106,6 +85,9 @@ class Trainer:
         seed: int = 0,
         folder: Path | None = None,
         watch: Mapping[str, Holdout] | None = None,
+        evidence: Tensor | None = None,
+        teacher: Teacher | None = None,
+        finish: bool = True,
     ) -> Result:
         """Train `method` on the device of `train`, and leave it at its best epoch.
 
@@ -113,6 +95,8 @@ class Trainer:
             folder: Where to keep a checkpoint after each epoch. If one is there, training
                 continues from it.
             watch: More graphs to score after each epoch, for the history alone.
+            evidence: The training graphs' `log P(candidates | class)`, for `input_noise=auto`.
+            finish: Whether to call the method's `finish`.
         """
         device, train = train.store.device, replace(train, batch_size=self.batch_size)
         optimiser = self.optimiser(method.to(device))
@@ -120,24 +104,33 @@ class Trainer:
         checkpoint = None if folder is None else folder / CHECKPOINT
         if checkpoint is not None and checkpoint.exists():
             result, best = _resume(checkpoint, method, optimiser)
-        holdouts = {**({} if val is None else {"val": val}), **(watch or {})}
+        patience = self._patience(len(train))
+        plateau = patience if self.schedule == "plateau" else math.inf
+        steering = Steering(train, val, evidence, teacher, self.input_noise, plateau)
+        _warn_if_slow(self.precision, device)
 
-        while not self._done(result, method, len(train)):
+        while len(result.history) < self.epochs and _stale(result, method) < patience:
             epoch, started = len(result.history), time.perf_counter()
             with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
-                entry = self._epoch(epoch, method, optimiser, train, seed)
+                controls = steering.current(result)
+                entry = self._epoch(epoch, method, optimiser, steering, controls, seed)
                 with optimiser.averaged():
-                    entry |= {name: holdout.scores(method) for name, holdout in holdouts.items()}
+                    logits = None if val is None else method.logits(val.loader)
+                    entry["val"] = {} if val is None or logits is None else val.scores(logits)
+                    for name, other in (watch or {}).items():
+                        entry[name] = other.scores(method.logits(other.loader))
                     _check_finite(entry, method, checkpoint)
-                    if result.add(entry | {"seconds": time.perf_counter() - started}):
+                    if result.add(entry):
                         best = {k: v.to("cpu", copy=True) for k, v in method.state_dict().items()}
+                    entry |= steering.after(controls, method, logits, _stale(result, method))
+            entry["seconds"] = time.perf_counter() - started
             self._show(result, folder)
             if checkpoint is not None:
                 _save(checkpoint, method, optimiser, result, best)
 
         method.restore(best)
         with seeded(seed, "finish", device=device), deterministic(self.deterministic):
-            result.report = dict(method.eval().finish(train) or {})
+            result.report = dict(method.eval().finish(train) or {}) if finish else {}
         return result
 
     def optimiser(self, method: Method) -> Optimiser:
@@ -163,23 +156,31 @@ class Trainer:
         return {name: total / graphs for name, total in totals.items()}
 
     def _epoch(
-        self, epoch: int, method: Method, optimiser: Optimiser, train: Loader, seed: int
+        self,
+        epoch: int,
+        method: Method,
+        optimiser: Optimiser,
+        steering: Steering,
+        controls: Controls,
+        seed: int,
     ) -> dict[str, Any]:
+        train = steering.train
         with seeded(seed, "start", epoch, device=train.store.device):
             events = dict(method.eval().start_epoch(epoch, train) or {})
-        optimiser.refresh()
+        optimiser.refresh(controls.rate)
         if self.progress:
             show_events(events)
         label, hide = f"epoch {epoch + 1} {method.phase}", None if self.progress else True
-        with tqdm(train.shuffled(), label, leave=False, unit="batch", disable=hide) as batches:
+        steered = steering.batches(method, controls)
+        with tqdm(steered, label, len(train), leave=False, unit="batch", disable=hide) as batches:
             terms = {k: float(v) for k, v in self.steps(method, optimiser, batches).items()}
         losses = {"loss": sum(terms.values()), "terms": terms}
         return {"epoch": epoch + 1, "phase": method.phase, **losses, "events": events, "val": {}}
 
-    def _done(self, result: Result, method: Method, steps: int) -> bool:
-        patience = max(6, 1000 / steps) if self.patience == "auto" else self.patience
-        stale = len(result.history) - max(result.last_gain, method.min_epochs)
-        return len(result.history) >= self.epochs or stale >= (patience or math.inf)
+    def _patience(self, steps: int) -> float:
+        if self.patience != "auto":
+            return self.patience or math.inf
+        return max(6, 1000 / steps) if self.schedule == "constant" else max(4, 500 / steps)
 
     def _show(self, result: Result, folder: Path | None) -> None:
         if self.progress:
@@ -187,6 +188,24 @@ class Trainer:
         if self.tensorboard and folder is not None:
             write_curves(folder, result.history[-1])
         log_epoch(folder, result.history[-1])
+
+
+def _stale(result: Result, method: Method) -> int:
+    return len(result.history) - max(result.last_gain, method.min_epochs)
+
+
+def _warn_if_slow(precision: str, device: torch.device) -> None:
+    if precision != "float32" and device.type == "cpu" and not _has_half(precision):
+        warnings.warn(
+            f"This CPU has no {precision} instructions, so trainer.precision={precision} will be "
+            "many times slower than float32.",
+            stacklevel=3,
+        )
+
+
+def _has_half(precision: str) -> bool:
+    name = {"bfloat16": "_is_mkldnn_bf16_supported", "float16": "_is_mkldnn_fp16_supported"}
+    return torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name[precision])()
 
 
 def _check_finite(entry: dict[str, Any], method: Method, checkpoint: Path | None) -> None:

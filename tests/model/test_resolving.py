@@ -13,6 +13,7 @@ from gpcd.model.resolving import likeliest_scale
 from gpcd.system.seeding import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+RELEASED = {"committee": "none", "recipe": "plus", "encoder": "arma"}
 QUICK = ("method=gpcd_plus", "trainer.epochs=4", "trainer.lr=1e-2")
 
 
@@ -28,7 +29,7 @@ def test_folds_do_not_trust_memorised_candidates():
         for i in range(60)
     ]
     small = {"epochs": 40, "encoder_settings": {"widths": [16]}, "device": "cpu"}
-    model = PartialLabelClassifier("cc", lr=1e-2, validation_share=0, **small)
+    model = PartialLabelClassifier("cc", lr=1e-2, validation_share=0, **RELEASED, **small)
     unseen = model.fit_resolve_proba(graphs)
     memorised = model.resolve_proba(graphs)
     excluded = np.arange(60) % 3
@@ -51,7 +52,7 @@ def test_a_fold_that_diverges_in_its_last_epoch_keeps_an_earlier_one(monkeypatch
     sets = noise.random(y, 3, generator(0)) + noise.none(y, 3)  # two votes for the truth
     graphs = [Data(x=torch.eye(3)[[i % 3]], candidates=sets[[i]]) for i in range(120)]
     small = {"epochs": 10, "encoder_settings": {"widths": [16]}, "device": "cpu"}
-    model = PartialLabelClassifier("cc", lr=1e-2, average=0, **small)
+    model = PartialLabelClassifier("cc", lr=1e-2, average=0, **RELEASED, **small)
     resolved = model.fit_resolve_proba(graphs)
     assert model.result_["best_epoch"] == 10
     assert (resolved.argmax(1) == y.numpy()).all()

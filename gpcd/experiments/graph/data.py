@@ -59,6 +59,8 @@ def prepare(config: Config, device: torch.device) -> RunData:
     if dataset.num_classes < 2:
         raise UserError(f"There must be two classes or more; found {dataset.class_names}.")
     splits = split_graphs(dataset, generator(seed, "split"), **config["split"])
+    if dataset.reviewed is not None:  # after the draw, so that the other graphs keep their parts
+        splits[dataset.reviewed != UNKNOWN] = TRAIN
     features, graphs = Features.fit(
         dataset.graphs,
         (splits == TRAIN).nonzero().flatten(),

@@ -2,21 +2,22 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from gpcd.data.dataset import TEST, TRAIN, UNKNOWN
+from gpcd.data.dataset import TRAIN, UNKNOWN, VAL
 from gpcd.errors import UserError
 from gpcd.experiments.graph.config import identity_of
 from gpcd.experiments.graph.data import RunData, prepare, require_truth, true_candidates
 from gpcd.experiments.graph.outputs import write_outputs
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.schema import check_config, plan_of
-from gpcd.metrics import accuracy, calibration_error, per_class
-from gpcd.model.pipeline import Learned, Oracle, learn
-from gpcd.model.problem import checked_knowledge
+from gpcd.experiments.graph.scores import scores
+from gpcd.experiments.graph.scores import summary as summary
+from gpcd.model.fitting import Plan
+from gpcd.model.pipeline import Oracle, learn
+from gpcd.model.problem import checked_knowledge, with_answers
 from gpcd.model.stored import MODEL
 from gpcd.records.folders import Run, pin_data
 from gpcd.records.record import Record
@@ -35,35 +36,29 @@ def plan_run(raw: Config) -> Run:
 def _train(config: Config, folder: Path) -> Record:
     started, plan = time.perf_counter(), plan_of(config)
     data = prepare(config, plan.device)
-    described, dataset, train = data.describe(), data.dataset, data.splits == TRAIN
+    described, dataset = data.describe(), data.dataset
     stated = config["knowledge"]
-    revealed = _reveal(dataset.y[train], stated["true_labels"], plan.seed)
+    revealed = _reveal(dataset.y[data.splits == TRAIN], stated["true_labels"], plan.seed)
     known = checked_knowledge(
         dataset.class_names, stated["prior"], stated["noise_matrix"], revealed
     )
-    # True training labels get in only where the config declares it.
-    ceiling = plan.design.method_class.needs_true_labels
-    if ceiling:
-        require_truth(dataset, data.splits, f"method={config['method']['name']}")
-    oracle = Oracle(
-        candidates=torch.where(train[:, None], true_candidates(dataset), data.candidates)
-        if ceiling
-        else None,
-        graphs=pruned(data, plan.seed, plan.device) if config["oracle"] == "prune" else None,
-        watch_y=dataset.y[train] if config["oracle"] == "curves" else None,
-    )
+    known, answers = with_answers(known, data)
+    if stated["true_labels"] == "all":  # those of held-out graphs are final too
+        answers = torch.where(answers == UNKNOWN, dataset.y, answers)
+    oracle = _oracle(config, data, plan)
     pin_data(folder, described["digest"])
     preparation = time.perf_counter() - started
 
-    learned = learn(data, known, plan, folder, oracle)
+    learned = learn(data, known, answers, plan, folder, oracle)
     learned.model.save(folder / MODEL)
-    write_outputs(folder, data, learned)
+    review = write_outputs(folder, data, learned, config["coverage"])
     result = learned.result
     trained = sum(entry["seconds"] for entry in result.history)
     return {
         "kind": "graph",
-        "ceiling": ceiling,
-        **_scores(data, learned),
+        "ceiling": plan.design.method_class.needs_true_labels,
+        **scores(data, learned, config["coverage"]),
+        "review": review,
         "seconds": max(time.perf_counter() - started, preparation + trained),
         "selection": {"criterion": result.criterion, "epoch": result.best_epoch},
         "data": described,
@@ -72,6 +67,18 @@ def _train(config: Config, folder: Path) -> Record:
         "history": result.history,
         "machine": describe_device(plan.device),
     }
+
+
+def _oracle(config: Config, data: RunData, plan: Plan) -> Oracle:
+    """True training labels get in only where the config declares it."""
+    dataset, train, candidates = data.dataset, data.splits == TRAIN, None
+    if plan.design.method_class.needs_true_labels:
+        require_truth(dataset, data.splits, f"method={config['method']['name']}")
+        compared = plan.committee or plan.trainer.reads_evidence  # with the validation graphs
+        replaced = train | (data.splits == VAL) & (dataset.y != UNKNOWN) & compared
+        candidates = torch.where(replaced[:, None], true_candidates(dataset), data.candidates)
+    graphs = pruned(data, plan.seed, plan.device) if config["oracle"] == "prune" else None
+    return Oracle(candidates, graphs, dataset.y[train] if config["oracle"] == "curves" else None)
 
 
 def _reveal(y: Tensor, count: int | str, seed: int) -> Tensor | None:
@@ -86,42 +93,3 @@ def _reveal(y: Tensor, count: int | str, seed: int) -> Tensor | None:
         )
     chosen = known[torch.randperm(len(known), generator=generator(seed, "reveal"))[:wanted]]
     return torch.full_like(y, UNKNOWN).index_put_((chosen,), y[chosen])
-
-
-def _scores(data: RunData, learned: Learned) -> dict[str, Any]:
-    """All that is measured against true labels, once the model is fixed."""
-    y, test, result = data.dataset.y, data.splits == TEST, learned.result
-    checked = (data.splits == TRAIN) & (y != UNKNOWN) & (learned.revealed < 0)
-    resolution = None
-    if checked.any():
-        votes, truth = data.candidates[checked], y[checked]
-        leaders = (votes == votes.amax(1, keepdim=True)).double()
-        resolution = {
-            "graphs": int(checked.sum()),
-            "accuracy": accuracy(learned.resolved[checked], truth),
-            "majority_vote": float(
-                (leaders.gather(1, truth[:, None])[:, 0] / leaders.sum(1)).mean()
-            ),
-            "calibration_error": calibration_error(learned.resolved[checked], truth),
-        }
-    return {
-        "test_accuracy": accuracy(learned.logits[test], y[test]),
-        "val": result.history[result.best_epoch - 1]["val"],
-        "test_classes": per_class(learned.logits[test], y[test], data.dataset.class_names),
-        "resolved_training_labels": resolution,
-    }
-
-
-def summary(record: Record, folder: Path) -> str:
-    """A few lines for the terminal."""
-    config, (criterion, epoch) = record["config"], record["selection"].values()
-    names = ", ".join(f"{key} {config[key]['name']}" for key in ("dataset", "noise", "method"))
-    chosen = f"validation {criterion} {record['val'][criterion]:.4f}" if criterion != "last" else ""
-    test = record["test_accuracy"]
-    lines = [
-        f"{names}, seed {config['seed']}",
-        f"Kept epoch {epoch} of {len(record['history'])}" + (f", with {chosen}" if chosen else ""),
-        "No test graph has a true label" if test is None else f"Test accuracy {test:.2%}",
-        f"Took {record['seconds']:.0f} s. The results are in {folder}",
-    ]
-    return "\n".join(lines)

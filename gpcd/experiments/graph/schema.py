@@ -9,9 +9,9 @@ from gpcd.data.splits import SplitConfig
 from gpcd.model.design import Design
 from gpcd.model.fitting import Plan
 from gpcd.model.pipeline import warn_of_unused_knowledge
-from gpcd.model.resolving import Folds
+from gpcd.model.resolving import COMMITTEE_FOLDS, Folds
 from gpcd.records.trackers import Track
-from gpcd.settings import Count, Natural, Positive, Share
+from gpcd.settings import Count, Natural, OpenShare, Positive, Share
 from gpcd.settings.checks import check_settings, defaults_of
 from gpcd.settings.groups import Config, check_group
 from gpcd.system.devices import resolve_device
@@ -32,7 +32,10 @@ class TrainConfig:
     knowledge: Config
     recipe: str = "standard"
     oracle: Literal["curves", "prune"] | None = None
-    resolve_folds: Folds = 0
+    resolve_folds: Folds | Literal["auto"] = 0
+    committee: Literal["auto", "none"] = "none"
+    feedback: bool = True
+    coverage: OpenShare = 0.9
     tuned: Config | None = None
     track: Track = None
     seed: Natural = 0
@@ -76,9 +79,10 @@ def check_config(raw: Config) -> Config:
         "knowledge": check_settings(KnowledgeConfig, config["knowledge"], "knowledge."),
     }
     SplitConfig(**config["split"])  # which checks the keys against each other
-    if not design.method_class.uses_knowledge and config["knowledge"] != defaults_of(
-        KnowledgeConfig
-    ):
+    if config["resolve_folds"] == "auto":
+        config["resolve_folds"] = COMMITTEE_FOLDS * (config["committee"] == "auto")
+    usable = design.method_class.uses_knowledge or config["committee"] == "auto"
+    if not usable and config["knowledge"] != defaults_of(KnowledgeConfig):
         warn_of_unused_knowledge(design)
         config["knowledge"] = defaults_of(KnowledgeConfig)
     return config
@@ -87,6 +91,5 @@ def check_config(raw: Config) -> Config:
 def plan_of(config: Config) -> Plan:
     design = Design(config["method"], config["encoder"], config["readout"])
     device = resolve_device(config["device"])
-    return Plan(
-        design, Trainer(**config["trainer"]), config["resolve_folds"], config["seed"], device
-    )
+    common = Trainer(**config["trainer"]), config["resolve_folds"], config["seed"], device
+    return Plan(design, *common, config["committee"] == "auto", config["feedback"])

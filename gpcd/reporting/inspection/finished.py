@@ -14,7 +14,6 @@ from gpcd.data.nodes import NodeDataset
 from gpcd.errors import UserError
 from gpcd.experiments.files import FINGERPRINTS, as_read
 from gpcd.experiments.graph.data import RunData, load_dataset
-from gpcd.explain.inputs import batches
 from gpcd.model.stored import Model
 from gpcd.records.record import RESULT, Record, folders_under, read_predictions, read_record
 from gpcd.records.results import read_results
@@ -81,7 +80,7 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
         raise _changed(record)
     # The digest leaves node features out. Changed ones show in the predictions.
     probes = torch.linspace(0, len(graphs) - 1, _PROBES).long().unique()
-    now = model.method.logits(batches(model.method, graphs.select(probes))).softmax(1)
+    now = model.ready_logits(graphs.select(probes)).softmax(1)
     if (now - stored["logits"][probes].softmax(1)).abs().amax(1).mean() > _TOLERANCE:
         raise _changed(record)
     return Revisited(model, data, stored["logits"])

@@ -1,0 +1,106 @@
+"""Graphs as rows of numbers, in several ways, for the cheap learner."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from gpcd.graphs import PackedGraphs
+from gpcd.graphs.sparse import normalised, to_matrix
+
+_COMPONENTS = 32  # principal components, to which wider node features are reduced
+_WAVES = 512
+_SAMPLE = 4096  # nodes, for the principal components
+_CHUNK = 20_000_000  # values held at once
+
+
+@dataclass(frozen=True)
+class Views:
+    """With z a node's own features (reduced if wide) and the sum of its edges' features:
+
+    | View | A graph's row |
+    |---|---|
+    | `mean` | The mean of its nodes' own features |
+    | `summary` | Mean, maximum and minimum of h, Â h and Â² h; h = (z, structural features) |
+    | `structure` | The same of the structural features alone |
+    | `coarse`, `fine` | The mean of random Fourier features of (z, Â z), at two bandwidths |
+    | `fingerprint`, `descriptors` | The sparse and the dense columns of `graphs.descriptors` |
+
+    Attributes:
+        own: How many of the first columns of `x` are not structural.
+        axes: `[own, components]`.
+        waves: `[2 · width of z + 1, waves]`; frequencies, and in the last row phases.
+        sparse: Which descriptors are mostly zero and never negative.
+    """
+
+    own: int
+    axes: Tensor
+    waves: Tensor
+    sparse: Tensor | None
+
+    @classmethod
+    def fit(cls, graphs: PackedGraphs, own: int, generator: torch.Generator) -> Self:
+        """No label is read. Graphs without features of their own use the structural ones."""
+        own = own or graphs.x.size(1)
+        axes = torch.eye(min(own, _COMPONENTS))
+        sample = graphs.x[torch.randperm(len(graphs.x), generator=generator)[:_SAMPLE], :own]
+        if own > _COMPONENTS:
+            sample, axes = (
+                sample - sample.mean(0),
+                torch.randn(own, _COMPONENTS, generator=generator),
+            )
+            for _ in range(4):  # subspace iteration
+                axes = torch.linalg.qr(sample.T @ (sample @ axes)).Q
+        axes = axes / (sample @ axes).var(0, correction=0).mean().sqrt().clamp_min(1e-6)
+        width = 2 * (axes.size(1) + graphs.edge_width)
+        frequencies = torch.randn(width, _WAVES, generator=generator) / math.sqrt(width)
+        phases = 2 * math.pi * torch.rand(1, _WAVES, generator=generator)
+        sparse = None
+        if (described := graphs.descriptors) is not None:
+            sparse = ((described == 0).float().mean(0) > 0.5) & (described >= 0).all(0)
+        return cls(own, axes, torch.cat([frequencies, phases]), sparse)
+
+    def names(self, graphs: PackedGraphs) -> list[str]:
+        """The views that differ on these graphs."""
+        names = ["mean"]
+        if len(graphs.x) > len(graphs):
+            names += ["summary", "coarse", "fine"] + ["structure"] * (self.own < graphs.x.size(1))
+        if self.sparse is not None:
+            names += ["fingerprint"] * bool(self.sparse.any())
+            names += ["descriptors"] * (not self.sparse.all())
+        return names
+
+    def __call__(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:
+        """Each named view, `[G, width]`."""
+        chunks = graphs.chunks(_CHUNK // max(_WAVES, graphs.x.size(1)))
+        parts = [self._of_chunk(chunk, names) for chunk in chunks]
+        return {name: torch.cat([part[name] for part in parts]) for name in names}
+
+    def _of_chunk(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:
+        def pooled(h: Tensor, how: str = "mean") -> Tensor:
+            return torch.segment_reduce(h.contiguous(), how, lengths=graphs.sizes)
+
+        rows = {"mean": pooled(graphs.x[:, : self.own])}
+        if self.sparse is not None and graphs.descriptors is not None:
+            rows["fingerprint"] = graphs.descriptors[:, self.sparse]
+            rows["descriptors"] = graphs.descriptors[:, ~self.sparse]
+        if rows.keys() >= set(names):
+            return rows
+        z = graphs.x[:, : self.own] @ self.axes
+        if graphs.edge_attr is not None:
+            around = torch.segment_reduce(graphs.edge_attr, "sum", lengths=graphs.row_ptr.diff())
+            z = torch.cat([z, around / 2], 1)
+        matrix, width = to_matrix(normalised(graphs)), z.size(1)
+        hops = [torch.cat([z, graphs.x[:, self.own :]], 1)]
+        for _ in range(2):
+            hops.append(torch.from_numpy(matrix @ hops[-1].numpy()))
+        summary = torch.stack([pooled(h, how) for h in hops for how in ("mean", "max", "min")], 1)
+        rows |= {"summary": summary.flatten(1), "structure": summary[..., width:].flatten(1)}
+        for name, frequency in (("coarse", 1), ("fine", 2)):
+            if name in names:
+                pairs = frequency * torch.cat([z, hops[1][:, :width]], 1)
+                rows[name] = pooled(torch.addmm(self.waves[-1], pairs, self.waves[:-1]).cos_())
+        return rows
