@@ -1,8 +1,11 @@
-"""Label new graphs with a finished run."""
+"""Label new graphs, or the nodes of a graph, with a finished run."""
 
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+from annotated_types import Gt, Lt
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
@@ -14,9 +17,18 @@ from gpcd.settings.checks import check_settings
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from gpcd.data import GraphDataset
+    from gpcd.committee.sets import Conformal
 
-_HEADER = ("graph", "label", "confidence")
+
+class _Predicted(NamedTuple):
+    """`probabilities` `[n, D]` of the `ids`. `lost` has the ids of what could not be built."""
+
+    ids: list[str]
+    class_names: list[str]
+    probabilities: "Tensor"
+    conformal: "Conformal | None"
+    lost: Sequence[str] = ()
+    unit: str = "graph"
 
 
 def predict(
@@ -27,37 +39,49 @@ def predict(
     parser: str | None = None,
     embedder: str | None = None,
     dataset: dict[str, Any] | None = None,
+    details: bool = False,
+    coverage: Annotated[float, Gt(0), Lt(1)] = 0.9,
 ) -> None:
     """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read.
 
     Args:
         dataset: Where `input` must be read otherwise than the training data was.
+        details: Write a column for each class instead, and the prediction `set` for `coverage`.
     """
     from gpcd.data import load_files, read_new_graphs
     from gpcd.model.stored import Model
+    from gpcd.nodes.predicting import predict_nodes
+    from gpcd.nodes.stored import holds_nodes
 
-    target = _checked_target(out)
     given = {key: value for key, value in (dataset or {}).items() if value is not None}
     checked = check_settings(load_files, {"path": input, **given}, "dataset.")
-    model = Model.load(run, device)
     changes = {key: checked[key] for key in given}
-    if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
-        changes.setdefault("invalid", "skip")
-    moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
-    new = read_new_graphs(input, model.reader | moved, **changes)
-    probabilities = model.logits(new.graphs).softmax(1)
-    _check_finite(new, probabilities)
-    confidence, label = probabilities.max(1)
-    cells = zip(label.tolist(), confidence.tolist(), strict=True)
-    _write(target, new, _HEADER, [(model.class_names[c], round(p, 4)) for c, p in cells])
+    if holds_nodes(run):
+        predicted = _Predicted(*predict_nodes(run, input, **changes), unit="node")
+    else:
+        model = Model.load(run, device)
+        _checked_target(out, "graph", model.class_names)  # before the work
+        if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
+            changes.setdefault("invalid", "skip")
+        moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
+        new = read_new_graphs(input, model.reader | moved, **changes)
+        probabilities, lost = model.logits(new.graphs).softmax(1), new.source["lost"]
+        predicted = _Predicted(
+            new.graph_ids, model.class_names, probabilities, model.conformal, lost
+        )
+    _check_finite(predicted)
+    target = _checked_target(out, predicted.unit, predicted.class_names)
+    _write(target, predicted, *(_details(predicted, coverage) if details else _labels(predicted)))
 
 
-def _checked_target(out: str) -> Path:
+def _checked_target(out: str, unit: str, class_names: list[str]) -> Path:
     """Earlier predictions may be replaced, unless they have since become a table of labels."""
     from gpcd.data.files.inputs import TABLES
     from gpcd.data.files.tables import SUFFIXES
+    from gpcd.system.spreadsheet import csv_line
 
-    target = checked_output(out, ",".join(_HEADER) + "\n")
+    headers = [unit, "label", "confidence"], [unit, *class_names, "set"]
+    target = checked_output(out, *(f"{csv_line(header)}\n"[:1000] for header in headers))
     if (real := target.resolve()).is_file() and real.stem.lower() in TABLES:
         beside = (file for file in real.parent.iterdir() if file != real)
         if any(file.name.lower().endswith((*SUFFIXES, ".conllu", ".sdf")) for file in beside):
@@ -65,29 +89,48 @@ def _checked_target(out: str) -> Path:
     return target
 
 
-def _check_finite(new: "GraphDataset", probabilities: "Tensor") -> None:
+def _check_finite(predicted: _Predicted) -> None:
     from gpcd.data.reading.categories import some
 
-    if faulty := (~probabilities.isfinite().all(1)).nonzero().flatten().tolist():
-        ids = new.graph_ids
+    if faulty := (~predicted.probabilities.isfinite().all(1)).nonzero().flatten().tolist():
+        named = some([predicted.ids[row] for row in faulty], 20)
         raise UserError(
-            f"The model overflows on the graph(s) {some([ids[g] for g in faulty], 20)}: a feature "
-            "or a weight is far beyond those of the training data. Correct it, or leave them out."
+            f"The model overflows on the {predicted.unit}(s) {named}: a feature or a weight is far "
+            "beyond those of the training data. Correct it, or leave them out."
         )
 
 
-def _write(target: Path, new: "GraphDataset", header: tuple[str, ...], rows: list[Any]) -> None:
+def _labels(predicted: _Predicted) -> tuple[list[str], list[Any]]:
+    confidence, label = predicted.probabilities.max(1)
+    cells = zip(label.tolist(), confidence.tolist(), strict=True)
+    return ["label", "confidence"], [(predicted.class_names[c], round(p, 4)) for c, p in cells]
+
+
+def _details(predicted: _Predicted, coverage: float) -> tuple[list[str], list[Any]]:
+    from gpcd.system.spreadsheet import probability_cells
+
+    _, names, probabilities, conformal, *_ = predicted
+    if conformal is None:
+        warnings.warn(
+            "This model has no calibration for prediction sets, so `set` stays empty. Train it "
+            "again, with validation graphs or folds.",
+            stacklevel=2,
+        )
+    sets = probabilities < 0 if conformal is None else conformal.sets(probabilities, coverage)
+    return [*names, "set"], probability_cells(names, probabilities, sets)
+
+
+def _write(target: Path, predicted: _Predicted, columns: list[str], cells: list[Any]) -> None:
     """A graph that could not be built keeps its row, with empty cells."""
     from gpcd.data.reading.categories import natural_order
     from gpcd.system.spreadsheet import write_csv
 
-    lost = new.source["lost"]
-    by_id = dict.fromkeys(lost, [""] * (len(header) - 1)) | dict(
-        zip(new.graph_ids, rows, strict=True)
-    )
-    write_csv(target, header, ([name, *by_id[name]] for name in natural_order(by_id)))
+    ids, lost, unit = predicted.ids, predicted.lost, predicted.unit
+    rows = dict.fromkeys(lost, ("",) * len(columns)) | dict(zip(ids, cells, strict=True))
+    order = natural_order(rows) if lost else ids
+    write_csv(target, [unit, *columns], ([name, *rows[name]] for name in order))
     unlabelled = f"; {len(lost)} could not be built, and have no label" if lost else ""
-    print(f"Labelled {len(new)} graphs in {target}{unlabelled}")
+    print(f"Labelled {len(ids)} {unit}s in {target}{unlabelled}")
 
 
 def _task(config: DictConfig) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from data_files import write
@@ -148,3 +149,34 @@ def test_an_overflow_is_an_error_and_no_confidence(tmp_path, model):
     with pytest.raises(UserError, match=r"overflows on the graph\(s\) 'huge'"):
         predict(model, str(tmp_path), str(tmp_path / "out.csv"))
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_details_may_replace_earlier_predictions(tmp_path, model):
+    write(tmp_path, {"graphs.csv": "graph,v\n1,0.01"})
+    arguments, rows = (model, str(tmp_path), str(tmp_path / "out.csv")), []
+    for options in ({}, {"details": True, "coverage": 0.01}, {"details": True, "coverage": 0.99}):
+        predict(*arguments, **options)
+        rows += csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    plain, narrow, wide = rows
+    assert (
+        list(narrow) == ["graph", "x", "y", "set"] and narrow[plain["label"]] == plain["confidence"]
+    )
+    assert narrow["set"] == plain["label"] and wide["set"] == "x|y"
+
+
+@pytest.mark.parametrize(
+    "out", ["run/resolved_labels.csv", "data/labels.csv", "link.csv", "my.csv"]
+)
+def test_predictions_replace_no_file_of_a_run_or_a_user(tmp_path, model, out):
+    claim = (Path(__file__).parents[2] / "stored/0.1.0/stopped/config.json").read_text()
+    files = dict.fromkeys(
+        ["run/resolved_labels.csv", "data/labels.csv"], "graph,label,confidence\n"
+    )
+    files |= {
+        "run/config.json": claim,
+        "data/graphs.csv": "graph,v\n1,1",
+        "my.csv": "graph,a,set\n",
+    }
+    (write(tmp_path, files) / "link.csv").symlink_to(tmp_path / "run/resolved_labels.csv")
+    with pytest.raises(UserError, match="Name another file"):
+        predict(model, str(tmp_path / "data"), str(tmp_path / out))

@@ -1,15 +1,10 @@
-from pathlib import Path
 
 import pytest
 from data_files import TOY, write
 
-from gpcd.commands.predict import predict
 from gpcd.data.files.fingerprint import files_read, fingerprint
-from gpcd.errors import UserError
 
 TU = {"T_A.txt": "1, 2", "T_graph_indicator.txt": "1\n1", "readme.txt": "", "labels.csv": ""}
-CLAIM = (Path(__file__).parents[2] / "stored/0.1.0/stopped/config.json").read_text()
-PREDICTED = "graph,label,confidence\n1,a,0.5\n"
 
 
 def group(path, loader="load_files"):
@@ -46,14 +41,3 @@ def test_names_and_bytes_count_but_not_the_folder(tmp_path):
     (tmp_path / "a/truth.csv").rename(tmp_path / "a/truth.txt")
     write(tmp_path / "b", {"truth.csv": "graph,label\n7,NA\n"})
     assert len({first, *(fingerprint(group(tmp_path / name)) for name in "ab")}) == 3
-
-
-@pytest.mark.parametrize(
-    "out", ["run/resolved_labels.csv", "data/labels.csv", "link.csv", "my.csv"]
-)
-def test_predictions_replace_no_file_of_a_run_or_a_user(tmp_path, out):
-    files = dict.fromkeys(["run/resolved_labels.csv", "data/labels.csv"], PREDICTED)
-    write(tmp_path, files | {"run/config.json": CLAIM, "data/edges.csv": "", "my.csv": "mine"})
-    (tmp_path / "link.csv").symlink_to(tmp_path / "run/resolved_labels.csv")
-    with pytest.raises(UserError, match="Name another file"):
-        predict(str(tmp_path / "run"), str(tmp_path / "data"), str(tmp_path / out))
