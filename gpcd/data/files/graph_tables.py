@@ -18,13 +18,14 @@ from gpcd.data.files.node_features import (
     Schema,
     describe,
     feature_matrix,
+    holds_vectors,
     infer_schema,
     with_vectors,
 )
 from gpcd.data.files.numbers import is_numeric
 from gpcd.data.files.report import Fault, Unusable
 from gpcd.data.files.tables import Table
-from gpcd.data.reading.categories import natural_order, positions, some
+from gpcd.data.reading.categories import natural_order, some
 from gpcd.data.reading.folders import File
 from gpcd.errors import UserError
 
@@ -55,33 +56,13 @@ def read_edge_tables(
     `keys` is `["graph"]`, or empty if all nodes belong to one graph. For new graphs, the
     `choose` functions give the schemas, and `weights` says whether the model knows edge weights.
     """
-    used = [*keys, "source", "target"]
-    used += ["weight"] * weights
-    edges = given.read(given.main, used[: len(keys) + 2], ["weight"])
-    extra = edges.without(used)
-    named = given.options.edge_features
-    if lacking := [name for name in named if name not in edges]:
-        raise UserError(
-            f"dataset.edge_features names {lacking[0]!r}, but {edges.file} has "
-            f"{some(list(edges.columns), 20)}."
-        )
-    # Edge features without names, as those of a model from Python, are all further columns.
-    nameless = choose_edges is not None and not named
-    features = _vectors(given, extra.without(["weight"]) if nameless else edges.having(*named))
-    edge_schema = (choose_edges or infer_schema)(features)
-    if unused := [name for name in extra.columns if name not in (*named, *edge_schema)]:
-        hint = f" For edge features, add {given.options.adding('edge_features', *unused[:5])}."
-        edges.note(f"these columns are not used: {some(unused)}.{hint * bool(keys and not choose)}")
-    edges = replace(features, columns=features.columns | edges.having(*used).columns)
+    edges, edge_schema = _read_edges(given, keys, choose_edges, weights)
     nodes = given.beside("nodes", [*keys, "node"])
     structure = read_structure(edges, nodes, edge_schema)
     if nodes is None:
         none = replace(edges, file=File(given.path / "nodes.csv"), columns={})
-        return (
-            structure,
-            np.empty((len(structure.node_names), 0), np.float32),
-            (choose or infer_schema)(none),
-        )
+        x = np.empty((len(structure.node_names), 0), np.float32)
+        return structure, x, (choose or infer_schema)(none)
     if not keys and choose is None and not (given.find("labels") or given.find("truth")):
         given.node_labels = _labels_of_nodes(nodes)
     items = np.argsort(structure.node_rows)
@@ -89,6 +70,28 @@ def read_edge_tables(
         items = np.arange(len(structure.ids)).repeat(structure.sizes)[items]
     x, schema = _features(given, nodes, [*keys, "node"], items, choose)
     return structure, x[structure.node_rows], schema
+
+
+def _read_edges(
+    given: Input, keys: Sequence[str], choose: Choose, weights: bool
+) -> tuple[Table, Schema]:
+    """The table of edges with only the columns in use, and the schema of its features."""
+    needed, named = [*keys, "source", "target"], given.options.edge_features
+    edges = given.read(given.main, needed, ["weight"])
+    if lacking := [name for name in named if name not in edges]:
+        raise UserError(
+            f"dataset.edge_features names {lacking[0]!r}, but {edges.file} has "
+            f"{some(list(edges.columns), 20)}."
+        )
+    # Edge features without names, as those of a model from Python, are all further columns.
+    nameless = choose is not None and not named
+    features = edges.without([*needed, "weight"]) if nameless else edges.having(*named)
+    schema = (choose or infer_schema)(features := _vectors(given, features))
+    used = edges.having(*needed, *["weight"] * weights)
+    if unused := list(edges.without([*used.columns, *named, *schema]).columns):
+        hint = f" For edge features, add {given.options.adding('edge_features', *unused[:5])}."
+        edges.note(f"these columns are not used: {some(unused)}.{hint * bool(keys and not choose)}")
+    return replace(features, columns=features.columns | used.columns), schema
 
 
 def _labels_of_nodes(nodes: Table) -> Table | None:
@@ -156,16 +159,10 @@ def read_graph_table(
         lambda row: f"graph {coded.at(row)!r} is already in row {table.numbers[first[row]]}.",
         "Keep one, and put votes in labels.csv.",
     )
-    if absent := [
-        name for name, at in zip(ids, positions(ids, coded.values), strict=True) if at < 0
-    ]:
+    if absent := natural_order(set(ids) - set(coded.values)):
         raise Unusable([Fault(file, f"for {n!r}", n, "it is missing.", "Add it.") for n in absent])
-    names = (
-        []
-        if choose
-        else [name for name in table.without(["graph", *_LABELS]).columns if _is_name(table, name)]
-    )
-    if names:
+    features = table.without(["graph", *_LABELS])
+    if names := [name for name in features.columns if not choose and _is_name(table, name)]:
         table.note(f"{some(names)} look(s) like names or ids, and will be no feature.")
     x, schema = _features(given, table.without(names), ["graph", *_LABELS], items, choose)
     return GraphTable(ids, x[np.argsort(items)], schema, table.having("graph", *_LABELS))
@@ -175,9 +172,7 @@ def _is_name(table: Table, name: str) -> bool:
     cells = table.columns[name]
     if name in table.options.categorical or len(cells) < 10 or is_numeric(table, name):
         return False
-    return len(set(cells)) > 0.9 * len(cells) and list(
-        with_vectors(table.having(name)).columns
-    ) == [name]
+    return len(set(cells)) > 0.9 * len(cells) and not holds_vectors(table, name, commas=True)
 
 
 def one_node_graphs(table: GraphTable) -> GraphDataset:

@@ -26,9 +26,9 @@ from gpcd.errors import UserError
 Schema = Mapping[str, Sequence[str] | None]
 
 _MANY_CATEGORIES = 50
-_ROW_NUMBERS = re.compile(r"index|level_0|row|row_?(id|number|names?)|x(\.?\d)?|\.\.\.1")
-_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
-_VECTOR = re.compile(rf"\[{_NUMBER}\]|\[?{_NUMBER}([,|]{_NUMBER})+\]?")
+_ROW_NUMBERS = re.compile(r"index|level_0|row|row_?(id|number|names?)|x(\.\d)?|\.\.\.1")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_BETWEEN_ENTRIES = re.compile(r"\s*[,|]\s*|\s+")
 
 
 def numbers_rows(table: Table, name: str) -> bool:
@@ -43,34 +43,38 @@ def numbers_rows(table: Table, name: str) -> bool:
     return first and len(set(cells)) == len(cells)
 
 
+def holds_vectors(table: Table, name: str, *, commas: bool = False) -> bool:
+    """Whether cells look like `[1, 2]`, `[1 2]` or `0.5,0.25`; with `commas`, also `1,2`."""
+    if len(table) == 0 or name in table.options.categorical:
+        return False
+    first = table.columns[name][0]
+    separated = re.search("[,|]", first) and (commas or ("." in first and not is_number(first)))
+    return bool(first[:1] == "[" or separated) and all(map(_NUMBER.fullmatch, _entries(first)))
+
+
 def with_vectors(table: Table, *, commas: bool = False) -> Table:
-    """A column for each entry of cells such as `[1, 2]` or `0.5,0.25`; with `commas`, `1,2` too."""
+    """The table with a column for each entry of its vectors."""
     columns, titles = {}, dict(table.titles)
     for name, cells in table.columns.items():
-        first = cells[0] if len(cells) and name not in table.options.categorical else ""
-        plain = commas or first[:1] == "[" or ("." in first and not is_number(first))
-        if not plain or not _VECTOR.fullmatch(
-            first[:200].rpartition(",")[0] if len(first) > 200 else first
-        ):
+        if not holds_vectors(table, name, commas=commas):
             columns[name] = cells
             continue
-        rows = [cell.strip("[]").replace("|", ",").split(",") for cell in cells.tolist()]
-        width = len(rows[0])
-        limits.check_features(len(columns) + width, len(rows), table.file, "Shorten its vectors.")
-        _reject_other_lengths(table, name, np.array(list(map(len, rows))), width)
-        for index, entries in enumerate(np.strings.strip(np.array(rows, TEXT)).T):
-            columns[f"{name}[{index}]"], titles[f"{name}[{index}]"] = entries, table.title(name)
+        width = len(_entries(cells[0]))
+        limits.check_features(len(columns) + width, len(cells), table.file, "Shorten its vectors.")
+        entries = np.empty((len(cells), width), TEXT)
+        for row, cell in enumerate(cells):
+            if len(found := _entries(cell)) != width:
+                categorical = table.options.adding("categorical", name)
+                fault = f"{name} has {len(found)} numbers, but {width} in the first row."
+                table.fail(row, f"{fault} Correct it or, for categories, add {categorical}.")
+            entries[row] = found
+        for index, column in enumerate(entries.T):
+            columns[f"{name}[{index}]"], titles[f"{name}[{index}]"] = column, table.title(name)
     return replace(table, columns=columns, titles=titles)
 
 
-def _reject_other_lengths(table: Table, name: str, lengths: NDArray[Any], width: int) -> None:
-    if (lengths != width).any():
-        row = int((lengths != width).argmax())
-        table.fail(
-            row,
-            f"{name} has {lengths[row]} numbers, but {width} in the first row. Correct it or, for "
-            f"categories, add {table.options.adding('categorical', name)}.",
-        )
+def _entries(cell: str) -> list[str]:
+    return _BETWEEN_ENTRIES.split(cell.strip("[] "))
 
 
 def infer_schema(table: Table, categorical: Collection[str] = ()) -> dict[str, list[str] | None]:

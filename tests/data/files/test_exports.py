@@ -176,7 +176,7 @@ def test_the_layout_of_dgl(tmp_path):
         "node_data:\n- file_name: n.csv\ngraph_data:\n  file_name: g.csv\n",
         "e.csv": 'graph_id,u,dst_id,feat\n0,0,1,"1,2"\n1,0,1,"3,4"',
         "n.csv": 'graph_id,node_id,feat\n0,0,"0.5, 1"\n0,1,"2, 3"\n1,0,"4, 5"\n1,1,"6, 7"',
-        "g.csv": 'graph_id,feat,label\n1,"[7, 8]",0\n0,"[9, 1]",1',
+        "g.csv": 'graph_id,feat,label\n1,"[7, 8]",0\n0,"[ 9. 1.]",1',
     }
     data = load_files(write(tmp_path, files), edge_features=["feat"])
     for graphs in (data.graphs, read_new_graphs(tmp_path, data.reader).graphs):
