@@ -47,6 +47,7 @@ hydra:
     app_name: train
     header: Train a graph classifier from candidate labels. -m sweeps.
     footer: |
+      dry_run=true shows how the data is read, and stops.
       With -m, a,b and range(5) sweep a key, column= picks columns of an experiment,
       quick=true runs its quick variant, runs_per_gpu=N shares each GPU, and dry_run=true lists
       the runs that are left. See docs/sweeps.md.

@@ -57,8 +57,8 @@ def launch_runs(experiment: str, name: str, root: str = ROOT) -> None:
     """Do the run that `sys.argv` describes, or with `-m` the sweep.
 
     Args:
-        experiment: The module that has `plan_run(config)` and `summary(record, folder)`. It is
-            imported late, so that `--help` is quick.
+        experiment: The module that has `plan_run(config)` and `summary(record, folder)`, and
+            for `dry_run=true`, `preview(config)`. It is imported late, so that `--help` is quick.
     """
     args = read_arguments()
     name = args.config_name or name
@@ -74,7 +74,7 @@ def launch_runs(experiment: str, name: str, root: str = ROOT) -> None:
             args.overrides,
         )
         run = released[0] if released else plan_tuned(module.plan_run, run_config(config))
-        print(module.summary(run.execute(), run.folder))
+        print(module.preview(run.config) if dry else module.summary(run.execute(), run.folder))
 
     def many() -> None:
         from gpcd.commands.sweep.run import Sweep
@@ -85,7 +85,18 @@ def launch_runs(experiment: str, name: str, root: str = ROOT) -> None:
     if args.multirun and not args.help:
         within_hydra(many, args, root)
         return
+    dry = _take_dry_run(args)
     for override in args.overrides:
         if key_of(override) in SWEEP_KEYS:
             raise UserError(f"{override} is for sweeps. Add -m.")
     launch(single, name, root)
+
+
+def _take_dry_run(args: Namespace) -> bool:
+    """Whether `dry_run=true` was given. It is no key of a run, so Hydra must not see it."""
+    values = [o.partition("=")[2].lower() for o in args.overrides if key_of(o) == "dry_run"]
+    if set(values) - {"true", "false"}:
+        raise UserError("dry_run must be true or false.")
+    args.overrides = [override for override in args.overrides if key_of(override) != "dry_run"]
+    sys.argv[1:] = [argument for argument in sys.argv[1:] if key_of(argument) != "dry_run"]
+    return values[-1:] == ["true"]

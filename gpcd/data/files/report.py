@@ -1,5 +1,6 @@
 """The record of how a user's files were read, and its forms for the screen and the run."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -86,6 +87,12 @@ def describe_reading(dataset: Any, unit: str = "Graphs") -> str:
     if reading:
         lines.append(f"Rows skipped: {len(reading['skipped']):,}")
     return "\n".join(lines)
+
+
+def log_reading(dataset: Any, unit: str = "Graphs") -> None:
+    """Tell how a user's own files were read."""
+    if "reading" in dataset.source:
+        logging.getLogger(__name__).info(describe_reading(dataset, unit))
 
 
 def write_skipped(folder: Path, source: dict[str, object]) -> None:

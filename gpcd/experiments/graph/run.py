@@ -1,15 +1,23 @@
 """One run of train.py: config in, record out."""
 
 import time
+import warnings
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from gpcd.data.dataset import TRAIN, UNKNOWN, VAL
+from gpcd.data.files.report import describe_reading, log_reading, write_skipped
 from gpcd.errors import UserError
 from gpcd.experiments.graph.config import identity_of
-from gpcd.experiments.graph.data import RunData, prepare, require_truth, true_candidates
+from gpcd.experiments.graph.data import (
+    RunData,
+    load_dataset,
+    prepare,
+    require_truth,
+    true_candidates,
+)
 from gpcd.experiments.graph.outputs import write_outputs
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.schema import check_config, plan_of
@@ -33,10 +41,19 @@ def plan_run(raw: Config) -> Run:
     return Run.placed(identity_of(config), labels, _train)
 
 
+def preview(config: Config) -> str:
+    """How the run would read its data."""
+    dataset = load_dataset(config)
+    for note in dataset.source.get("notes", ()):
+        warnings.warn(note, stacklevel=2)
+    return describe_reading(dataset)
+
+
 def _train(config: Config, folder: Path) -> Record:
     started, plan = time.perf_counter(), plan_of(config)
     data = prepare(config, plan.device)
     described, dataset = data.describe(), data.dataset
+    log_reading(dataset)
     stated = config["knowledge"]
     revealed = _reveal(dataset.y[data.splits == TRAIN], stated["true_labels"], plan.seed)
     known = checked_knowledge(
@@ -47,6 +64,7 @@ def _train(config: Config, folder: Path) -> Record:
         answers = torch.where(answers == UNKNOWN, dataset.y, answers)
     oracle = _oracle(config, data, plan)
     pin_data(folder, described["digest"])
+    write_skipped(folder, dataset.source)
     preparation = time.perf_counter() - started
 
     learned = learn(data, known, answers, plan, folder, oracle)

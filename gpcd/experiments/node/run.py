@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gpcd.cgi import CausalInference, CGIError
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, split_sizes
+from gpcd.data.files.report import describe_reading, log_reading
 from gpcd.data.nodes import NodeDataset, add_cross_edges, split_nodes
 from gpcd.data.nodes.splits import SplitKind, resolve_split
 from gpcd.errors import UserError
@@ -32,6 +33,12 @@ def plan_run(raw: Config) -> Run:
     config = check_config(raw)
     labels = ["cgi", *(config[key]["name"] for key in ("dataset", "model", "chooser"))]
     return Run.placed(identity_of(config), labels, _infer)
+
+
+def preview(config: Config) -> str:
+    """How the run would read its data."""
+    dataset = build(config["dataset"], device=resolve_device(config["device"]))
+    return describe_reading(dataset, "Nodes")
 
 
 def _infer(config: Config, folder: Path) -> Record:
@@ -70,6 +77,7 @@ def _infer(config: Config, folder: Path) -> Record:
 
 def _data(config: Config, device: torch.device) -> tuple[NodeDataset, Tensor]:
     dataset, seed = build(config["dataset"], device=device), config["seed"]
+    log_reading(dataset, "Nodes")
     sizes = config["train_per_class"], config["validation_size"], config["labelled"]
     splits = split_nodes(dataset, _split(config, dataset), seed, *sizes)
     dataset = add_cross_edges(dataset, config["cross_edges"], seed)
