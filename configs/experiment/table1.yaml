@@ -3,7 +3,7 @@
 sweep:
   over:
     - seed=range(10)
-    - method=arma,dir,ciga,disc,pico,ml_pll,html,deer,vote,proden,cc,lws,gpcd_no_lambda,gpcd_no_aux,gpcd,gpcd_plus,supervised
+    - method=arma,dir,ciga,disc,pico,ml_pll,html,deer,prism,vote,proden,cc,lws,gpcd_no_lambda,gpcd_no_aux,gpcd,gpcd_plus,supervised
   columns:
     sst5_ood: [dataset=graph_sst5_ood, noise=random]
     sst5: [dataset=graph_sst5, noise=random]
