@@ -111,7 +111,8 @@ def test_a_sorted_table_does_not_lend_graphs_the_wrong_ids(copy):
     header, *rows = (copy / "resolved_labels.csv").read_text(encoding="utf-8").splitlines()
     (copy / "resolved_labels.csv").write_text("\n".join([header, *rows[::-1]]), encoding="utf-8")
     assert "Graph #" not in report(copy, "examples=false").text
-    (copy / "ids.json").unlink()  # which 0.1.0 did not write
+    for name in ("ids.json", "review.json"):  # which 0.1.0 did not write
+        (copy / name).unlink()
     page = report(copy, "examples=false")
     assert "Graph #" in page.text and "Graph =" not in page.text
 
