@@ -190,7 +190,7 @@ def _entry(cell: Cell | None, view: View) -> Entry:
         return Entry(
             "" if cell is None else "n/a" if cell.runs else "failed" if cell.failed else ""
         )
-    digits = 4 if view.metric == "candidate_likelihood" else 2
+    digits = 4 if view.metric.endswith("_likelihood") else 2
     spread = "" if cell.std is None else f" ± {cell.std:.{digits}f}"
     lacking = {"failed": cell.failed, "missing": cell.missing}
     counts = [str(len(cell.values)), *(f"{len(own)} {k}" for k, own in lacking.items() if own)]

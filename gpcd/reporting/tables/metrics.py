@@ -7,7 +7,13 @@ from gpcd.errors import UserError
 from gpcd.records.record import Record
 from gpcd.settings.checks import flatten
 
-_VALIDATION = ("vote_share", "covering_rate", "candidate_likelihood", "approximated_accuracy")
+_VALIDATION = (
+    "vote_share",
+    "covering_rate",
+    "candidate_likelihood",
+    "calibrated_likelihood",
+    "approximated_accuracy",
+)
 _TEST = (
     "auc",
     "average_precision",
@@ -54,7 +60,7 @@ class Metric:
         title = title.replace("_", " ").replace("auc", "AUC")
         if name in _RESOLVED:
             key, title = f"resolved_training_labels.{_RESOLVED[name][0]}", _RESOLVED[name][1]
-        percent = name not in ("candidate_likelihood", "set_size")
+        percent = not name.endswith(("_likelihood", "_size"))
         sign = 0 if name == "set_coverage" else -1 if name.endswith(("_error", "_size")) else 1
         return cls(key, f"{title} (%)" if percent else title, percent, sign)
 
