@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 def test_the_device_checks_pass():
     paths = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "standin", str(HERE / "checks.py")],
+        [sys.executable, "-m", "pytest", "-q", "-p", "standin", *HERE.glob("*checks.py")],
         env=os.environ | {"PYTHONPATH": paths, "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         encoding="utf-8",
