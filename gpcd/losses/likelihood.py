@@ -6,6 +6,11 @@ import torch
 from torch import Tensor
 
 from gpcd.losses.base import LOG_FLOOR, Reduction, counts_like, log_probabilities, precise, reduce
+from gpcd.losses.contrastive import similarities
+
+# Above this, a matrix product saves holding `[B, D, D]`. Up to it, a plain sum is as cheap, and
+# rounds a graph's value the same in any batch.
+_FEW_CLASSES = 32
 
 
 def _evidence(logits: Tensor, candidates: Tensor, log_likelihood: Tensor | None) -> Tensor:
@@ -74,7 +79,10 @@ def vote_log_likelihood(candidates: Tensor, confusion: Tensor) -> Tensor:
         `[B, D]`.
     """
     log_confusion = log_of(confusion)
-    return (candidates.to(log_confusion.dtype)[:, None, :] * log_confusion).sum(-1)
+    counts = candidates.to(log_confusion.dtype)
+    if len(confusion) > _FEW_CLASSES:
+        return similarities(counts, log_confusion)
+    return (counts[:, None, :] * log_confusion).sum(-1)
 
 
 def flip_log_likelihood(candidates: Tensor, inclusion: Tensor) -> Tensor:
@@ -87,8 +95,11 @@ def flip_log_likelihood(candidates: Tensor, inclusion: Tensor) -> Tensor:
     Returns:
         `[B, D]`.
     """
-    inside = (candidates > 0)[:, None, :]
-    return torch.where(inside, log_of(inclusion), log_of(1 - inclusion)).sum(-1)
+    inside, joins, stays_out = candidates > 0, log_of(inclusion), log_of(1 - inclusion)
+    if len(inclusion) > _FEW_CLASSES:
+        sides = torch.cat([inside, ~inside], 1).to(joins.dtype)
+        return similarities(sides, torch.cat([joins, stays_out], 1))
+    return torch.where(inside[:, None, :], joins, stays_out).sum(-1)
 
 
 def log_of(probabilities: Tensor) -> Tensor:

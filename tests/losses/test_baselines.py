@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from gpcd.losses import (
     candidate_cross_entropy,
     cc_loss,
+    flip_log_likelihood,
     lws_loss,
     lws_weights,
     majority_vote_loss,
     proden_loss,
     proden_weights,
+    vote_log_likelihood,
 )
 from gpcd.losses.contrastive import supervised_contrast, unit, view_contrast
 
@@ -168,3 +170,15 @@ def test_logistic_lws_still_learns_from_a_confident_mistake():
     assert loss.item() == pytest.approx(30 + 2 * 30)
     assert torch.autograd.grad(stuck, logits)[0].abs().max() < 1e-9
     assert torch.autograd.grad(loss, logits)[0].tolist() == [[-1, 2]]
+
+
+@pytest.mark.parametrize("classes", [4, 40])
+def test_noise_likelihoods_are_the_same_sums_for_few_classes_and_many(classes):
+    random = torch.Generator().manual_seed(0)
+    counts = torch.randint(3, (5, classes), generator=random)
+    table = 0.1 + 0.8 * torch.rand(classes, classes, generator=random)
+    votes = torch.stack([(row * table.log()).sum(1) for row in counts])
+    flips = torch.stack([table.where(row > 0, 1 - table).log().sum(1) for row in counts])
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(vote_log_likelihood(counts, table), votes)
+        torch.testing.assert_close(flip_log_likelihood(counts, table), flips)
