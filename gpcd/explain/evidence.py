@@ -11,6 +11,7 @@ from gpcd.errors import UserError
 from gpcd.explain.inputs import batches, model_of, packed
 from gpcd.graphs import GraphBatch, PackedGraphs
 from gpcd.methods import GPCD, Method
+from gpcd.model.stored import Model
 
 Kind = Literal["auto", "node_head", "saliency"]
 
@@ -77,11 +78,22 @@ def explain(model: Any, graphs: Any, kind: Kind = "auto") -> Evidence:
         kind: `auto` is the node head for GPCD and its variants, and saliency for other methods.
     """
     trained = model_of(model)
-    return evidence_of(trained.method, trained.features.apply(packed(graphs)), kind)
+    return model_evidence(trained, trained.features.apply(packed(graphs)), kind)
+
+
+def model_evidence(model: Model, ready: PackedGraphs, kind: Kind = "auto") -> Evidence:
+    """`explain`, for graphs that already have the network's input features.
+
+    With a committee, the probabilities are the committee's, and the scores its main network's.
+    """
+    evidence = evidence_of(model.method, ready, kind)
+    if model.committee is None:
+        return evidence
+    return replace(evidence, probabilities=model.ready_logits(ready).softmax(1))
 
 
 def evidence_of(method: Method, ready: PackedGraphs, kind: Kind = "auto") -> Evidence:
-    """`explain`, for graphs that already have the network's input features."""
+    """`model_evidence`, for one network."""
     kind, parts = kind_for(method, kind), []
     for batch in batches(method, ready):
         with torch.no_grad():

@@ -14,6 +14,7 @@ from gpcd.errors import UserError
 from gpcd.explain.evidence import Kind, kind_for, node_evidence
 from gpcd.explain.inputs import model_of, packed
 from gpcd.graphs import GraphBatch
+from gpcd.nn.network import reads_edge_features
 
 __all__ = ["EvidenceAlgorithm", "PyGModel", "pyg_explainer"]
 
@@ -31,7 +32,7 @@ class _EdgeMask(MessagePassing):
 
 
 class PyGModel(nn.Module):
-    """A trained model as `(x, edge_index, batch=None, edge_weight=None) -> logits [B, D]`.
+    """A model's network as `(x, edge_index, batch, edge_weight, edge_attr) -> logits [B, D]`.
 
     It obeys PyG's masks, so PyG's own algorithms work on it too. `x` holds all the features that
     the network reads, before they are standardised; see `prepare`.
@@ -52,7 +53,10 @@ class PyGModel(nn.Module):
         Were they computed in `forward`, a node mask could not hide them.
         The edges come back sorted by their target.
         """
-        ready = replace(self.trained.features, mean=None, scale=None).apply(packed(graphs))
+        features = replace(self.trained.features, mean=None, scale=None)
+        if (mean := features.edge_mean) is not None:
+            features = replace(features, edge_mean=0 * mean, edge_scale=torch.ones_like(mean))
+        ready = features.apply(packed(graphs))
         parts: list[Data] = [ready.to_data(graph) for graph in range(len(ready))]
         return Batch.from_data_list(parts)
 
@@ -62,8 +66,9 @@ class PyGModel(nn.Module):
         edge_index: Tensor,
         batch: Tensor | None = None,
         edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
-        graphs = self.graph_batch(x, edge_index, batch, edge_weight)
+        graphs = self.graph_batch(x, edge_index, batch, edge_weight, edge_attr)
         return self.trained.method.eval()(graphs).to(x.device)
 
     def graph_batch(
@@ -72,6 +77,7 @@ class PyGModel(nn.Module):
         edge_index: Tensor,
         batch: Tensor | None = None,
         edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> GraphBatch:
         """The arguments of `forward` as the method reads them."""
         features, device = self.trained.features, self.trained.device
@@ -84,11 +90,24 @@ class PyGModel(nn.Module):
         x, mask = x.to(device).float(), self.edge_mask(edge_index)
         if features.mean is not None and features.scale is not None:
             x = (x - features.mean.to(device)) / features.scale.to(device)
+        edge_attr = self._standardised(edge_attr)
         optional = (None if t is None else t.to(device) for t in (batch, edge_weight))
-        graphs = GraphBatch.from_tensors(x, edge_index.to(device), *optional)
+        graphs = GraphBatch.from_tensors(x, edge_index.to(device), *optional, edge_attr)
         if mask is None:
             return graphs
         return graphs.with_edge_mask(mask[edge_index[1].argsort(stable=True)].to(device))
+
+    def _standardised(self, edge_attr: Tensor | None) -> Tensor | None:
+        model = self.trained
+        mean, scale = model.features.edge_mean, model.features.edge_scale
+        if mean is None or scale is None or not reads_edge_features(model.method.network.encoder):
+            return None
+        if edge_attr is None or edge_attr.shape[1:] != mean.shape:
+            raise UserError(
+                f"The model reads {len(mean)} features per edge. Pass the `edge_attr` of the "
+                "graphs that this model's `prepare` returns."
+            )
+        return (edge_attr.to(model.device) - mean.to(model.device)) / scale.to(model.device)
 
 
 class EvidenceAlgorithm(ExplainerAlgorithm):

@@ -13,6 +13,8 @@ from torch_geometric.explain import GNNExplainer, fidelity
 from gpcd import PartialLabelClassifier
 from gpcd.errors import UserError
 from gpcd.explain import causal_auc, explain, inspect_causes
+from gpcd.explain.evidence import evidence_of
+from gpcd.explain.inputs import packed
 from gpcd.explain.pyg import PyGModel, pyg_explainer
 from gpcd.graphs import GraphBatch
 
@@ -46,6 +48,7 @@ def trained(method="gpcd", encoder="arma", features="given", epochs=12):
         features=features,
         epochs=epochs,
         device="cpu",
+        committee="none",
         **settings,
     ).fit(GRAPHS)
 
@@ -172,3 +175,23 @@ def test_pygs_plots_and_algorithms_work(algorithm, tmp_path):
     assert explanation.edge_mask.std() > 0
     explanation.visualize_graph(str(tmp_path / "graph.png"), backend="networkx")
     assert (tmp_path / "graph.png").stat().st_size > 1000
+
+
+def test_a_committee_with_edge_features_is_explained():
+    graphs = marked_paths(36)
+    for number, graph in enumerate(graphs):
+        graph.edge_attr = 5 + torch.arange(20.0).view(10, 2).roll(number)
+    narrow = {"encoder": "gine", "encoder_settings": {"widths": [8]}}
+    model = PartialLabelClassifier(**narrow, epochs=2, device="cpu").fit(graphs)
+    assert model.model_.committee is not None
+    assert explain(model, graphs).probabilities.numpy() == pytest.approx(
+        model.predict_proba(graphs), abs=1e-5
+    )
+
+    network = PyGModel(model)
+    data, ready = network.prepare(graphs), model.model_.features.apply(packed(graphs))
+    logits = network(data.x, data.edge_index, data.batch, edge_attr=data.edge_attr)
+    expected = evidence_of(model.model_.method, ready).probabilities
+    torch.testing.assert_close(logits.softmax(1), expected)
+    with pytest.raises(UserError, match="2 features per edge"):
+        network(data.x, data.edge_index, data.batch)
