@@ -35,8 +35,9 @@ def method_on(graphs, candidates, name, encoder="arma", device=CPU, epochs=2, wi
     narrow = {key: widths.get(key, value) for key, value in ENCODERS[encoder].items()}
     settings = {key: changes.get(key, value) for key, value in settings_of(name).items()}
     design = Design.checked(settings, narrow, changes.get("readout", ["mean", "max"]))
-    method = design.build(6, candidates, epochs, Knowledge(), seed=0).to(device)
-    store = store_for(method, PackedGraphs.from_data(graphs), device)
+    packed = PackedGraphs.from_data(graphs)
+    method = design.build(6, candidates, epochs, Knowledge(), 0, edge_dim=packed.edge_width)
+    store = store_for(method.to(device), packed, device)
     return method, Loader(store, torch.arange(len(graphs)), candidates, batch_size=4)
 
 
@@ -56,11 +57,11 @@ def glyphs():
     return graphs, y, false.float().scatter(1, y[:, None], 1)
 
 
-def glyph_accuracy(name, device=CPU):
+def glyph_accuracy(name, device=CPU, encoder="arma"):
     """On 80 unseen glyphs, at the best of 8 epochs."""
     graphs, y, candidates = glyphs()
     shape = {"epochs": 8, "width": 32, "readout": ["mean"], "sample_size": 256, "max_clusters": 61}
-    method, loader = method_on(graphs, candidates[:320], name, device=device, **shape)
+    method, loader = method_on(graphs, candidates[:320], name, encoder, device, **shape)
     seen = torch.eye(10)[y] if method.needs_true_labels else candidates
     train, val = (Loader(loader.store, i, seen[i], 80) for i in torch.arange(400).split(320))
     trainer = Trainer(epochs=8, lr=0.02, batch_size=40, progress=False)
@@ -69,7 +70,7 @@ def glyph_accuracy(name, device=CPU):
 
 
 def awkward_graphs():
-    """Weighted graphs. In fours and in order: a mixed batch, an edgeless one, and a single node."""
+    """With edge weights and features. In fours: a mixed batch, an edgeless one, and one node."""
     random = torch.Generator().manual_seed(0)
     pairs = torch.combinations(torch.arange(12)).T
     none, one_way, loop = pairs[:, :0], torch.tensor([[0], [1]]), torch.tensor([[0], [0]])
@@ -79,6 +80,7 @@ def awkward_graphs():
             x=torch.randn(size, 6, generator=random),
             edge_index=edges,
             edge_weight=0.5 + torch.rand(edges.size(1), generator=random),
+            edge_attr=torch.randn(edges.size(1), 2, generator=random),
         )
         for size, edges in [*mixed, (1, none), (2, none), (11, none), (1, none), (1, none)]
     ]

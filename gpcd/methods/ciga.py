@@ -74,7 +74,7 @@ class CIGA(Method):
         terms = {"ce": losses.mean(), "contrast": self.contrast_weight * contrast}
         if self.hinge_weight:
             with torch.set_grad_enabled(torch.is_grad_enabled() and not self.detach_remainder):
-                remainder = self.network.embed(split.remainder(self._input(split)))
+                remainder = split.embed_remainder(self.network, self._input(split))
             others = candidate_cross_entropy(self.remainder_head(remainder), candidates, "none")
             terms["hinge"] = self.hinge_weight * hinge(others, losses)
         return terms

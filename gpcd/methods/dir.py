@@ -50,7 +50,7 @@ class DIR(Method):
         split, candidates = self.selector(batch), batch.candidates
         logits = self.network(split.rationale(split.h))
         with torch.no_grad():
-            remainder = self.network.embed(split.remainder(split.h))
+            remainder = split.embed_remainder(self.network, split.h)
         shortcuts = self.remainder_head(remainder)
         mean, variance = interventional_risk(logits, shortcuts, candidates)
         return {

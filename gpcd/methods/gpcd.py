@@ -41,7 +41,7 @@ class GPCD(Method):
         guidance_weight: The weight of L_g.
     """
 
-    merges_nodes = True
+    merges_nodes = finish_only_reports = True
     remedy: ClassVar[str] = "method=gpcd_fitted is a reading whose teacher is informative."
     centres: Tensor
     cause_sizes: Tensor

@@ -5,12 +5,14 @@ PYTHONPATH=tests/device pytest -p standin tests/device/checks.py
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import standin
 import torch
 from method_contract import DISTINCT, ENCODERS, HURRIED, check_awkward_training, method_on
 
 from builders import easy_graphs, easy_run
+from gpcd import PartialLabelClassifier
 from gpcd.explain import explain, inspect_causes
 from gpcd.model.stored import Model
 from gpcd.training import Trainer
@@ -51,7 +53,7 @@ def test_the_stand_in_counts():
     ("name", "encoder"),
     [(name, "arma") for name in [*DISTINCT, "gpcd_own_stale"]]
     + [("gpcd", encoder) for encoder in ENCODERS if encoder != "arma"]
-    + [("dir", "gin"), ("deer", "gcn")],
+    + [("dir", "gin"), ("deer", "gcn"), ("ciga", "gine"), ("gpcd_plus", "residual")],
 )
 def test_no_devices_are_mixed(name, encoder):
     check_awkward_training(name, encoder, CUDA)
@@ -68,9 +70,21 @@ def test_a_run_is_stored_loaded_and_explained(tmp_path):
     assert inspect_causes(model, graphs)[0].nearest
 
 
+def test_a_committee_learns_from_votes_and_predicts():
+    graphs = easy_graphs(30)
+    votes = pd.DataFrame(
+        [(i, who, (i + (i % 7 == 0) * (who == "b")) % 3) for i in range(30) for who in "ab"],
+        columns=["graph", "annotator", "label"],
+    )
+    model = PartialLabelClassifier(epochs=1, encoder_settings={"widths": [4]}, device="cuda")
+    model.fit(graphs, votes=votes)
+    assert model.model_.device.type == "cuda" and model.model_.committee is not None
+    assert model.predict_set(graphs, coverage=0.8).shape == (30, 3)
+
+
 # The most waits and operations of a step in the last phase, with cutting the batch and with Adam.
 # A method that is not listed must not wait.
-WAITS = {"ciga": 8, "dir": 7, "pico": 1}
+WAITS = {"ciga": 4, "dir": 4, "pico": 1}
 OPERATIONS = {"arma": 96, "gpcd": 150}
 UPLOADS = 7
 

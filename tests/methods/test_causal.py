@@ -13,6 +13,7 @@ from gpcd.methods import CIGA, DIR, DisC
 from gpcd.methods.ciga import hinge
 from gpcd.methods.dir import interventional_risk
 from gpcd.methods.disc import difficulty, generalised_cross_entropy
+from gpcd.nn import ResidualEncoder
 
 ENCODERS = {"selector.encoder", "selector.scorer", "network.encoder"}
 
@@ -23,6 +24,17 @@ def test_the_edge_scorer_learns_through_any_encoder(method_class, encoder):
     make = encoder and partial(encoder, hidden_channels=8, num_layers=2)
     method, _, batch = built(method_class, encoder=make)
     assert moved_by(method(batch).square().sum(), method) & {"selector.scorer", "edge_scorer"}
+
+
+@pytest.mark.parametrize("method_class", [DIR, CIGA])
+def test_the_remainder_leaves_no_trace_in_the_batch_norms(method_class):
+    make = partial(ResidualEncoder, widths=(8, 8))
+    (trained, _, batch), (predicted, _, _) = (built(method_class, encoder=make) for _ in range(2))
+    for _ in range(2):
+        trained.loss(batch)
+        predicted(batch)
+    means = [m.network.encoder.layers[0].norm.running_mean for m in (trained, predicted)]
+    assert means[0].any() and means[0].equal(means[1])
 
 
 def test_dir_pairs_every_rationale_with_every_remainder():

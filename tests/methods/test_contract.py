@@ -31,6 +31,7 @@ from gpcd.training import Trainer
 SHORT = ("trainer.epochs=8", "trainer.lr=0.01", "trainer.batch_size=16", "+dataset.count=40")
 pytestmark = pytest.mark.filterwarnings("ignore:None of .* clusters", "ignore:The teacher")
 every_method = pytest.mark.parametrize("name", METHODS)
+HALVED = ("gcn", "gine")  # the encoders that train in half precision here
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
 
@@ -136,7 +137,7 @@ def test_the_search_space_is_valid_and_holds_the_defaults(name):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("encoder", "precision"),
-    [("arma", "bfloat16"), *((e, "bfloat16" if e == "gcn" else "float32") for e in ENCODERS)],
+    [("arma", "bfloat16"), *((e, "bfloat16" if e in HALVED else "float32") for e in ENCODERS)],
 )
 def test_trains_on_awkward_graphs(name, device, encoder, precision):
     check_awkward_training(name, encoder, torch.device(device), precision)

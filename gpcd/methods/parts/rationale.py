@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gpcd.graphs import GraphBatch
 from gpcd.methods.parts.edge_scores import EdgeScorer
 from gpcd.methods.parts.ranking import highest_per_graph, share_of
-from gpcd.nn.network import encode, width_of
+from gpcd.nn.network import Network, encode, width_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,17 @@ class Split:
     def remainder(self, x: Tensor) -> GraphBatch:
         """The other edges and their nodes, with messages scaled by σ(-e)."""
         return self._part(x, ~self.chosen, -self.scores)
+
+    def embed_remainder(self, network: Network, x: Tensor) -> Tensor:
+        """Its features `[B, width]`. Batch norms' running statistics stay the rationale's."""
+        norms = {m: m.momentum for m in network.modules() if isinstance(m, nn.BatchNorm1d)}
+        try:
+            for norm in norms:
+                norm.momentum = 0.0
+            return network.embed(self.remainder(x))
+        finally:
+            for norm, momentum in norms.items():
+                norm.momentum = momentum
 
     def nodes_of(self, edges: Tensor) -> Tensor:
         """The nodes `[N]` that `edges` `[E]` touch; all nodes of a graph that has none of them."""
