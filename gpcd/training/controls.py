@@ -129,10 +129,11 @@ def next_noise(noise: float, train: Tensor, val: Tensor) -> float:
 
 
 def next_feedback(teacher: Tensor, network: Tensor) -> float:
-    """The teacher's share λ of the likeliest mixture: `argmax Σ_i log(λ e^t_i + (1 - λ) e^n_i)`.
+    """`min(1, 2λ)`, for the λ that maximises `Σ_i log(λ exp(t_i) + (1 - λ) exp(n_i))`.
 
+    So feedback is full while the teacher is as good as the network, and ends when it adds nothing.
     The arguments are the two learners' log-likelihoods of the validation graphs' labels, `[v]`.
     """
     shares = torch.linspace(0, 1, _SHARES)[:, None]
     mixed = torch.logaddexp(shares.log() + teacher, (1 - shares).log() + network)
-    return round(float(shares[mixed.sum(1).argmax()]), 6)
+    return min(1.0, round(2 * float(shares[mixed.sum(1).argmax()]), 6))
