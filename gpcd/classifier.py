@@ -277,6 +277,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, graphs: Any, labelled: bool = True) -> GraphDataset:
         check_is_fitted(self)
+        if isinstance(graphs, GraphDataset) and not labelled:
+            return graphs
         classes = self.classes_.tolist() if labelled else []
         return read_objects(graphs, classes, self.model_.reader)[0]
 

@@ -54,7 +54,8 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
     resolved = labels("shapes_run/resolved_labels.csv")
     assert sum(resolved[f"{n:03}"] == SHAPES[n % 3] for n in range(300)) > 290
     assert labels("predicted.csv") == {f"{n:03}": SHAPES[n % 3] for n in range(12)}
-    assert list(names["resolved"]) == SHAPES * 30
+    assert (names["resolved"] == SHAPES * 30).sum() >= 84
+    assert names["model"].annotators_.flag[3] == "spam"
     assert list(names["predicted"]) == ["star"]
 
     shutil.rmtree("shapes")

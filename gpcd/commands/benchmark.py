@@ -18,7 +18,7 @@ from gpcd.settings.groups import Config
 class BenchmarkConfig:
     """The keys that benchmark.yaml adds to train.yaml."""
 
-    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators", "nodes"]
+    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators", "nodes", "committee"]
     graphs: Count | None
     repeats: Count
     threads: Count | None
@@ -48,6 +48,10 @@ def benchmark(composed: DictConfig) -> None:
         from gpcd.timing import nodes
 
         figures = nodes.figures()
+    elif settings.suite == "committee":
+        from gpcd.timing import committee
+
+        figures = committee.figures(device)
     else:
         figures = _graph_figures(config, settings)
     for name, value in figures.items():

@@ -101,7 +101,9 @@ class CheapFit:
         rows = {name: view[self._labelled] for name, view in everyone.items()}
         thrift = min(1, _MANY_CLASSES / evidence.size(1))
         rank, folds = max(_TRIAL_RANK // 2, int(_RANK * thrift)), max(3, int(_FOLDS * thrift))
-        self._choices = _choose(rows, self._evidence, min(rank, _TRIAL_RANK))
+        trial = _balanced(self._evidence, generator)
+        tried = {name: view[trial] for name, view in rows.items()}
+        self._choices = _choose(tried, self._evidence[trial], min(rank, _TRIAL_RANK))
 
         kernels = [_kernel(rows[c.view], c, rank) for c in self._choices]
         maps = [k.features(rows[c.view]) for k, c in zip(kernels, self._choices, strict=True)]
@@ -138,15 +140,22 @@ def _kernel(rows: Tensor, choice: Choice, rank: int) -> Kernel:
     return Kernel.fit(rows, choice.kind, rank, choice.view not in _ON_ONE_SCALE)
 
 
+def _balanced(evidence: Tensor, generator: torch.Generator) -> Tensor:
+    """The rows for the trial, in order. Classes take turns, so that a rare one has its say."""
+    labels = torch.multinomial(evidence.softmax(1), 1, generator=generator)[:, 0]
+    ordered, order = labels.sort(stable=True)
+    turn = torch.arange(len(labels)) - torch.searchsorted(ordered, ordered)
+    return order[turn.argsort(stable=True)[:_TRIAL_GRAPHS]].sort().values
+
+
 def _choose(rows: dict[str, Tensor], evidence: Tensor, rank: int) -> list[Choice]:
     """In a small trial, the kernels that count most in a blend of all, each at its best ridge."""
-    evidence = evidence[:_TRIAL_GRAPHS]
     fold_of = torch.arange(len(evidence)) % _TRIAL_FOLDS
     features = {}
-    for view, everyone in rows.items():
+    for view, sample in rows.items():
         for kind in _KINDS[view]:
-            if kind != "laplace" or everyone.size(1) <= _WIDEST_LAPLACE:
-                choice, sample = Choice(view, kind, _RIDGES[0]), everyone[:_TRIAL_GRAPHS]
+            if kind != "laplace" or sample.size(1) <= _WIDEST_LAPLACE:
+                choice = Choice(view, kind, _RIDGES[0])
                 features[choice] = _kernel(sample, choice, rank).features(sample)[0]
     tried = {c: held_out_logits(x, evidence, c.ridge, fold_of) for c, x in features.items()}
     spreads = torch.stack([logits.var(0, correction=0).mean().sqrt() for logits in tried.values()])

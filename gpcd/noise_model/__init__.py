@@ -13,7 +13,8 @@ from torch import Tensor
 
 from gpcd.losses import candidate_weights, flip_log_likelihood, vote_log_likelihood
 
-_ITERATIONS = 200
+_ITERATIONS, _SETTLED = 200, 1e-13
+_MOST_DESCRIBED = 10_000  # values of a table, in a run's record
 _LARGEST_OFFSET = 4.0
 _LEVEL = 1e-3  # of the tests of uniform noise
 _ANCHORS_PER_CLASS = 5  # at which the likelihood and the plain average weigh the same
@@ -56,7 +57,7 @@ class NoiseModel:
         return {
             "form": self.form,
             "basis": self.basis,
-            "table": self.table.tolist(),
+            "table": self.table.tolist() if self.table.numel() <= _MOST_DESCRIBED else None,
             "class_shares": None if self.shares is None else self.shares.tolist(),
             "averaging": self.averaging,
             "warning": self.warning,
@@ -74,7 +75,9 @@ def fit_noise_model(
     counts = candidates.double()
     known = torch.zeros_like(counts)
     if true_labels is not None:
-        known = (true_labels[:, None] == torch.arange(counts.size(1))).double()
+        known = (
+            true_labels[:, None] == torch.arange(counts.size(1), device=counts.device)
+        ).double()
     # Answers on hard graphs would make every vote look bad, so only a fair sample shows the noise.
     fair = known if sampled is None else known * sampled[:, None]
     if noise_matrix is not None:
@@ -96,7 +99,9 @@ def _fit_votes(counts: Tensor, known: Tensor, fair: Tensor, prior: Tensor | None
     classes' errors differ only as far as a prior or the `fair` part of the `known` labels shows it.
     """
     classes, revealed = counts.size(1), known.sum(1, keepdim=True) > 0
-    posterior, right = candidate_weights(counts), torch.eye(classes, dtype=counts.dtype)
+    posterior, right = candidate_weights(counts), torch.eye(classes).to(counts)
+    # With many classes, most counts are zero.
+    sparse, before = counts.to_sparse(), torch.zeros_like(posterior)
     for _ in range(_ITERATIONS):
         posterior = torch.where(revealed, known, posterior)
         shares = _normalised(posterior.sum(0) + 1) if prior is None else prior
@@ -104,8 +109,11 @@ def _fit_votes(counts: Tensor, known: Tensor, fair: Tensor, prior: Tensor | None
         accuracy = hits / (counts.sum() + _IMAGINED_VOTES)
         even = accuracy * right + (1 - accuracy) / (classes - 1) * (1 - right)
         shown = fair if prior is None else posterior
-        confusion = _normalised(shown.T @ counts + _IMAGINED_VOTES * even)
-        posterior = (shares.log() + counts @ confusion.log().T).softmax(1)
+        confusion = _normalised((sparse.T @ shown).T + _IMAGINED_VOTES * even)
+        posterior = (shares.log() + sparse @ confusion.log().T).softmax(1)
+        if (posterior - before).abs().max() < _SETTLED:
+            break
+        before = posterior
     helps = [", the stated prior"] * (prior is not None) + [", true labels"] * bool(fair.any())
     return NoiseModel("votes", confusion, "the agreement of votes" + "".join(helps), shares)
 
@@ -138,7 +146,9 @@ def _fit_unaided(sets: Tensor, known: Tensor) -> NoiseModel:
     shares, count = _uniform_shares(sets), float(anchors.sum())
     doubt = _doubt_about_uniform_noise(sets, shares, anchors, average)
     if doubt is None:
-        return NoiseModel("offsets", torch.zeros(classes), "uniform noise", shares)
+        return NoiseModel(
+            "offsets", torch.zeros(classes, device=sets.device), "uniform noise", shares
+        )
 
     needed = _ANCHORS_PER_CLASS * classes
     prior = _normalised(anchors + needed * average + 1e-6)

@@ -180,7 +180,7 @@ class Trainer:
     def _patience(self, steps: int) -> float:
         if self.patience != "auto":
             return self.patience or math.inf
-        return max(6, 1000 / steps) if self.schedule == "constant" else max(4, 500 / steps)
+        return max(6, (1000 if self.schedule == "constant" else 500) / steps)
 
     def _show(self, result: Result, folder: Path | None) -> None:
         if self.progress:
