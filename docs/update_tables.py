@@ -1,7 +1,8 @@
 """Rewrite the manual's measured tables from results/: python docs/update_tables.py
 
 A table stands between `<!-- table.py ARGUMENTS -->` and `<!-- end -->`. On a page that says
-`<!-- notes once -->`, a table leaves out the legend that an earlier one has.
+`<!-- notes once -->`, a table leaves out the legend that an earlier one has, and its other notes if
+they are those of the one before.
 """
 
 import re
@@ -17,13 +18,19 @@ LEGEND = ("- Mean ±", "- † Not on", "- The best of", "- ↑ better")
 
 def updated(text: str) -> str:
     seen: set[str] = set()
+    previous: list[str] = []
 
     def fresh(found: re.Match[str]) -> str:
         command = [sys.executable, "scripts/table.py", *shlex.split(found[2])]
         table = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
         if "<!-- notes once -->" in text:
             lines = table.splitlines(keepends=True)
-            table = "".join(line for line in lines if line not in seen)
+            notes = [
+                line for line in lines if line.startswith("- ") and not line.startswith(LEGEND)
+            ]
+            repeated = notes if notes == previous else []
+            table = "".join(line for line in lines if line not in seen and line not in repeated)
+            previous[:] = notes
             seen.update(line for line in lines if line.startswith(LEGEND))
         return f"{found[1]}{table}\n"
 
