@@ -91,8 +91,8 @@ class PyGModel(nn.Module):
         if features.mean is not None and features.scale is not None:
             x = (x - features.mean.to(device)) / features.scale.to(device)
         edge_attr = self._standardised(edge_attr)
-        optional = (None if t is None else t.to(device) for t in (batch, edge_weight))
-        graphs = GraphBatch.from_tensors(x, edge_index.to(device), *optional, edge_attr)
+        batch, edge_weight = (None if t is None else t.to(device) for t in (batch, edge_weight))
+        graphs = GraphBatch.from_tensors(x, edge_index.to(device), batch, edge_weight, edge_attr)
         if mask is None:
             return graphs
         return graphs.with_edge_mask(mask[edge_index[1].argsort(stable=True)].to(device))

@@ -105,6 +105,11 @@ class TestRun:
         assert next(attempts) == len(unbroken.execute()["history"]) + 3
 
 
+@pytest.mark.parametrize("name", ["dir", "ciga", "pico", "gpcd_fitted"])
+def test_second_passes_and_extractions_leave_batch_norms_fit_to_predict(name):
+    assert glyph_accuracy(name, encoder="residual") > 0.8
+
+
 def test_another_seed_gives_another_run(finished, tmp_path):
     with pytest.raises(AssertionError):
         assert_identical(run_of("arma", tmp_path, "cpu", seed=1), finished("arma", "cpu"))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.explain.evidence import evidence_of
+from gpcd.explain.evidence import model_evidence
 from gpcd.graphs import PackedGraphs
 from gpcd.model.stored import Model
 from gpcd.reporting.figures.examples import Example
@@ -53,7 +53,7 @@ def explained(
         return []
     chosen, examples = torch.tensor(graphs), []
     subset = dataset.select(chosen)
-    for place, evidence in enumerate(evidence_of(model.method, ready.select(chosen))):
+    for place, evidence in enumerate(model_evidence(model, ready.select(chosen))):
         one, predicted = subset.select(torch.tensor([place])), int(evidence.predicted)
         scores = evidence.scores[:, predicted if classes is None else classes[place]].numpy()
         node = None if focus is None else focus[place]
