@@ -49,6 +49,7 @@ def predict(
         details: Write a column for each class instead, and the prediction `set` for `coverage`.
     """
     from gpcd.data import load_files, read_new_graphs
+    from gpcd.data.text.embedder import embedding_on
     from gpcd.model.stored import Model
     from gpcd.nodes.predicting import predict_nodes
     from gpcd.nodes.stored import holds_nodes
@@ -64,7 +65,8 @@ def predict(
         if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
             changes.setdefault("invalid", "skip")
         moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
-        new = read_new_graphs(input, model.reader | moved, **changes)
+        with embedding_on(device):
+            new = read_new_graphs(input, model.reader | moved, **changes)
         probabilities, lost = model.logits(new.graphs).softmax(1), new.source["lost"]
         predicted = _Predicted(
             new.graph_ids, model.class_names, probabilities, model.conformal, lost

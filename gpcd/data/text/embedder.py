@@ -1,6 +1,8 @@
 """Contextual word vectors from a BERT-like model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +11,21 @@ import torch
 from torch import Tensor
 
 from gpcd.errors import UserError, import_extra
+from gpcd.system.devices import resolve_device
 
 DEFAULT_EMBEDDER = "google-bert/bert-base-uncased"
 _PIECES_PER_BATCH = 2048
+_DEVICE: ContextVar[str | torch.device] = ContextVar("device", default="auto")
+
+
+@contextmanager
+def embedding_on(device: str | torch.device) -> Iterator[None]:
+    """Within the block, every loader embeds its sentences on this device."""
+    before = _DEVICE.set(device)
+    try:
+        yield
+    finally:
+        _DEVICE.reset(before)
 
 
 def download_advice(name: str) -> str:
@@ -36,6 +50,7 @@ def is_local(name: str) -> bool:
 def load_pretrained(name: str, device: torch.device, **tokenizing: Any) -> tuple[Any, Any]:
     """The tokenizer and the model, ready to embed."""
     transformers = import_extra("transformers", "text")
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -62,7 +77,8 @@ class WordEmbedder:
     character, say) is in no window.
     """
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str) -> None:
+        device = resolve_device(_DEVICE.get())
         self.tokenizer, self.model = load_pretrained(name, device, add_prefix_space=True)
         self.device = device
         self.width: int = self.model.config.hidden_size

@@ -109,7 +109,7 @@ def _write_graphs(
 
 def _write_features(folder: Path, words: list[list[str]], name: str) -> None:
     """Fill `x.npy` batch by batch, noting after each how many are safely on disk."""
-    embedder = WordEmbedder(name, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    embedder = WordEmbedder(name)
     batches = embedder.batches(words)
     note = folder / "scratch" / "batches_done.json"
     done = read_json(note) if note.exists() else 0

@@ -12,6 +12,7 @@ from gpcd.data import noise
 from gpcd.data.dataset import TRAIN, UNKNOWN, VAL, GraphDataset, split_sizes
 from gpcd.data.features import Features
 from gpcd.data.splits import split_graphs
+from gpcd.data.text.embedder import embedding_on
 from gpcd.errors import UserError
 from gpcd.experiments.graph.schema import FeatureConfig
 from gpcd.graphs import PackedGraphs
@@ -49,13 +50,15 @@ class RunData(Prepared):
         }
 
 
-def load_dataset(config: Config) -> GraphDataset:
+def load_dataset(config: Config, device: str | torch.device = "auto") -> GraphDataset:
+    """`device` is where sentences are embedded, unless they are in the cache."""
     common = [field.name for field in fields(FeatureConfig)]
-    return build(config["dataset"], without=common, seed=config["seed"])
+    with embedding_on(device):
+        return build(config["dataset"], without=common, seed=config["seed"])
 
 
 def prepare(config: Config, device: torch.device) -> RunData:
-    dataset, settings, seed = load_dataset(config), config["dataset"], config["seed"]
+    dataset, settings, seed = load_dataset(config, device), config["dataset"], config["seed"]
     if dataset.num_classes < 2:
         raise UserError(f"There must be two classes or more; found {dataset.class_names}.")
     splits = split_graphs(dataset, generator(seed, "split"), **config["split"])

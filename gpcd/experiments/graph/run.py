@@ -43,7 +43,7 @@ def plan_run(raw: Config) -> Run:
 
 def preview(config: Config) -> str:
     """How the run would read its data."""
-    dataset = load_dataset(config)
+    dataset = load_dataset(config, config["device"])
     for note in dataset.source.get("notes", ()):
         warnings.warn(note, stacklevel=2)
     return describe_reading(dataset)

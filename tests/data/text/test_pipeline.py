@@ -7,7 +7,7 @@ import torch
 from data_files import WORDS, edge_list, zipped
 
 from gpcd.data.text import parser, pipeline
-from gpcd.data.text.embedder import WordEmbedder
+from gpcd.data.text.embedder import WordEmbedder, embedding_on
 from gpcd.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("web")
@@ -93,3 +93,14 @@ def test_a_folder_without_a_model(text_models, tmp_path, key):
 def test_an_empty_text(text_models):
     with pytest.raises(UserError, match="Text 2 of toy is empty"):
         pipeline.sentence_graphs("toy", ["good", " "], **text_models)
+
+
+def test_the_device_and_a_home_folder_are_respected(text_models, monkeypatch):
+    folder = Path(text_models["embedder"])
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(folder.parent))
+    with embedding_on("cuda:99"), pytest.raises(UserError, match="cuda:99 is not available"):
+        pipeline.parsed_graphs([["the", "a"]], [[0, 0]], f"~/{folder.name}")
+    with embedding_on("cpu"):
+        built = pipeline.parsed_graphs([["the", "a"]], [[0, 0]], f"~/{folder.name}")
+    assert built.graphs.x.shape == (2, 8)
