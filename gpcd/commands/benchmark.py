@@ -66,11 +66,12 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
     from gpcd.experiments.graph.schema import check_config
     from gpcd.system.devices import resolve_device
     from gpcd.timing import graphs
+    from gpcd.timing.stock import STOCK_LAYERS
     from gpcd.training import Trainer
 
     config = check_config(raw)
-    if config["encoder"]["name"] != "arma":
-        raise UserError("The benchmark times the tuned path, which is that of encoder=arma.")
+    if config["encoder"]["name"] not in STOCK_LAYERS:
+        raise UserError("The benchmark times the tuned paths: encoder=arma, residual or gine.")
     device = resolve_device(config["device"])
     data = prepare(config, device)
     print(f"  {config['dataset']['name']}, {data.graphs.x.size(1)} {data.features.kind} features")
@@ -80,7 +81,7 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
     work = graphs.Workload(
         data.graphs.select(train),
         data.candidates[train],
-        config["encoder"]["widths"],
+        config["encoder"],
         Trainer(**config["trainer"]),
         device,
         settings.repeats,

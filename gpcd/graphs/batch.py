@@ -90,7 +90,10 @@ class GraphBatch:
         """From `[N, F]` to `[B, F]`. A graph without nodes gets zeros."""
         steps = torch.arange(len(h) + 1, device=h.device)
         h = h.to(torch.promote_types(h.dtype, torch.float32))
-        if how == "max":
+        if how == "max" and h.is_cuda and torch.are_deterministic_algorithms_enabled():
+            index, blank = self.batch[:, None].expand_as(h), h.new_zeros(self.num_graphs, h.size(1))
+            return blank.scatter_reduce(0, index, h, "amax", include_self=False)
+        if how == "max":  # quicker, but on CUDA its gradient does not repeat
             return F.embedding_bag(steps[:-1], h, self.ptr, mode="max", include_last_offset=True)
         weight = h.new_ones(len(h)) if self.multiplicity is None else self.multiplicity.to(h.dtype)
         by_graph, by_node = Rows(self.ptr, steps[:-1], weight), Rows(steps, self.batch, weight)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gpcd.graphs.adjacency import Adjacency, Rows
 from gpcd.graphs.batch import GraphBatch
-from gpcd.graphs.packed import PackedGraphs, pointers, ranges
+from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.graphs.quotient import merge_equivalent
 from gpcd.graphs.sparse import normalised, to_matrix, transposed
 
@@ -66,37 +66,43 @@ class GraphStore:
 
     def cut(self, graphs: Tensor, sample_id: Tensor, candidates: Tensor) -> GraphBatch:
         """The batch of `graphs` `[B]`. The arguments are on the CPU; nothing waits for CUDA."""
-        starts = self._node_ptr[graphs]
-        sizes = self._node_ptr[graphs + 1] - starts
-        total, first_row = int(sizes.sum()), (sizes.cumsum(0) - sizes).int()
-        starts, sizes, first_row = (self._to_home(t) for t in (starts, sizes, first_row))
-        nodes = ranges(starts, sizes, total)
-        matrix, edges = self._cut_edges(self._edges, graphs, nodes, first_row)
-        transpose = matrix
-        if self._reverse is not None:
-            transpose, _ = self._cut_edges(self._reverse, graphs, nodes, first_row)
+        matrices = [self._edges] + ([] if self._reverse is None else [self._reverse])
+        bounds = torch.stack([graphs, graphs + 1])
+        spans = torch.stack(
+            [ptr[bounds] for ptr in (self._node_ptr, *(m.edge_ptr for m in matrices))]
+        )
+        counts = spans[:, 1] - spans[:, 0]
+        totals, firsts = counts.sum(1).tolist(), counts.cumsum(1) - counts
+        # For nodes and for edges: how many each graph has, and how far the batch moves them.
+        plan = torch.cat([counts, spans[:, 0] - firsts, firsts[:1], sample_id[None]])
+        if self._home.type == "cuda":  # one upload, which float64 holds exactly
+            both = _move(torch.cat([plan.double(), candidates.T.double()]), self._home)
+            plan, candidates = both[: len(plan)].long(), both[len(plan) :].T.to(candidates.dtype)
+        counts, shifts, (first_row, sample_id) = plan.split([len(totals), len(totals), 2])
+
+        def chosen(kind: int) -> tuple[Tensor, Tensor]:
+            graph = torch.repeat_interleave(counts[kind], output_size=totals[kind])
+            steps = torch.arange(totals[kind], device=self._home)
+            return graph, steps.add_(shifts[kind].index_select(0, graph))
+
+        batch, nodes = chosen(0)
+        rows, edges = [], []
+        for kind, matrix in enumerate(matrices, 1):
+            graph, taken = chosen(kind)
+            source = matrix.source.index_select(0, taken).add_(first_row.index_select(0, graph))
+            ptr = pointers(matrix.degree.index_select(0, nodes)).int()
+            rows.append(Rows(*map(self._send, (ptr, source, matrix.value.index_select(0, taken)))))
+            edges.append(taken)
         return GraphBatch(
             x=self._send(self._x.index_select(0, nodes)),
-            batch=self._send(torch.repeat_interleave(sizes, output_size=total)),
-            adjacency=Adjacency(matrix, transpose, self._take(self._weight, edges)),
+            batch=self._send(batch),
+            adjacency=Adjacency(rows[0], rows[-1], self._take(self._weight, edges[0])),
             sample_id=self._send(sample_id),
             candidates=self._send(candidates),
             multiplicity=self._take(self._multiplicity, nodes),
             propagated=self._take(self._propagated, nodes),
-            edge_attr=self._take(self._edge_attr, edges),
+            edge_attr=self._take(self._edge_attr, edges[0]),
         )
-
-    def _cut_edges(
-        self, edges: _Edges, graphs: Tensor, nodes: Tensor, first_row: Tensor
-    ) -> tuple[Rows, Tensor]:
-        starts = edges.edge_ptr[graphs]
-        counts = edges.edge_ptr[graphs + 1] - starts
-        total, starts, counts = int(counts.sum()), self._to_home(starts), self._to_home(counts)
-        chosen = ranges(starts, counts, total)
-        source = edges.source.index_select(0, chosen)
-        source += first_row.repeat_interleave(counts, output_size=total)
-        ptr = pointers(edges.degree.index_select(0, nodes)).int()
-        return Rows(*map(self._send, (ptr, source, edges.value.index_select(0, chosen)))), chosen
 
     def _place(self, graphs: PackedGraphs) -> _Edges:
         assert graphs.weight is not None
@@ -105,9 +111,6 @@ class GraphStore:
 
     def _take(self, tensor: Tensor | None, rows: Tensor) -> Tensor | None:
         return None if tensor is None else self._send(tensor.index_select(0, rows))
-
-    def _to_home(self, tensor: Tensor) -> Tensor:
-        return _move(tensor, self._home)
 
     def _send(self, tensor: Tensor) -> Tensor:
         return _move(tensor, self.device)

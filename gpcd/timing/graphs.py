@@ -8,13 +8,13 @@ from statistics import median
 import torch
 import torch.nn.functional as F
 from sklearn.cluster import KMeans
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.causes import Causes, Nodes, extract_causes, match_causes, select_causes
 from gpcd.graphs import Loader, PackedGraphs
 from gpcd.methods import GPCD, Averaging, Method, Task
 from gpcd.model.design import store_for
-from gpcd.nn import ARMAEncoder
+from gpcd.settings.groups import Config, build
 from gpcd.timing.measure import matmul_rate, seconds, seconds_and_peak
 from gpcd.timing.stock import stock_epoch
 from gpcd.training import Trainer
@@ -28,14 +28,19 @@ class Workload:
 
     graphs: PackedGraphs
     candidates: Tensor
-    widths: list[int]
+    encoder: Config
     trainer: Trainer
     device: torch.device
     repeats: int
 
     def task(self) -> Task:
-        width = self.graphs.x.size(1)
-        return Task(width, self.candidates, encoder=lambda n: ARMAEncoder(n, self.widths))
+        width, edge_dim = self.graphs.x.size(1), self.graphs.edge_width
+
+        def encoder(in_channels: int) -> nn.Module:
+            group = {key: value for key, value in self.encoder.items() if key != "edge_dim"}
+            return build(group, in_channels=in_channels, edge_dim=edge_dim)
+
+        return Task(width, self.candidates, encoder=encoder)
 
     def loader(self, method: Method) -> Loader:
         store = store_for(method, self.graphs, self.device)
@@ -57,10 +62,10 @@ def epochs(work: Workload) -> Figures:
     _, tuned_peak = seconds_and_peak(tuned, device)  # this also warms it up
 
     def stock_on(part: Workload) -> Callable[[], None]:
-        return stock_epoch(
-            part.graphs, part.candidates, part.widths, part.trainer.batch_size, device
-        )
+        layers = part.encoder["name"], part.encoder["widths"]
+        return stock_epoch(part.graphs, part.candidates, *layers, part.trainer.batch_size, device)
 
+    ours = torch.cuda.memory_allocated(device) / 1e9 if device.type == "cuda" else 0
     stock_on(work.first(2 * work.trainer.batch_size))()
     stock = stock_on(work)
     rounds = [
@@ -68,7 +73,9 @@ def epochs(work: Workload) -> Figures:
     ]
     tuned_time, stock_time, stock_peak = map(median, zip(*rounds, strict=True))
     nodes, rows = len(work.graphs.x), loaders[0].store.num_rows
-    floor = _operations_per_node([work.graphs.x.size(1), *work.widths]) / matmul_rate(device)
+    floor = _operations_per_node([work.graphs.x.size(1), *work.encoder["widths"]]) / matmul_rate(
+        device
+    )
     return {
         "graphs": len(work.graphs),
         "stock epoch, s": stock_time,
@@ -78,7 +85,7 @@ def epochs(work: Workload) -> Figures:
         "share of nodes left after merging": rows / nodes,
         "floor after merging, s": floor * rows,
         "preparation, once, s": preparation,
-        "stock peak memory, GB": stock_peak,
+        "stock peak memory, GB": stock_peak - ours,
         "tuned peak memory, GB": tuned_peak,
     }
 

@@ -86,7 +86,7 @@ def test_a_committee_learns_from_votes_and_predicts():
 # A method that is not listed must not wait.
 WAITS = {"ciga": 4, "dir": 4, "pico": 1}
 OPERATIONS = {"arma": 96, "gpcd": 150}
-UPLOADS = 7
+UPLOADS = 1
 
 
 @pytest.mark.parametrize("name", DISTINCT)

@@ -1,0 +1,13 @@
+defaults:
+  - _self_
+  - quiet
+
+device: auto
+out: gpcd-check.md
+graphs: 1797 # of the digits
+repeats: 3 # of each timing
+
+hydra:
+  help:
+    app_name: check
+    header: Test this machine's device against its CPU, time it, and write a report.

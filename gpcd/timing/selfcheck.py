@@ -1,0 +1,135 @@
+"""Does this machine's device compute what its CPU does, train, and resume?"""
+
+import copy
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from gpcd.data import load_digits, noise
+from gpcd.data.dataset import TEST, TRAIN, VAL
+from gpcd.data.features import Features
+from gpcd.data.splits import split_graphs
+from gpcd.graphs import GraphStore, Loader
+from gpcd.methods import Knowledge
+from gpcd.metrics import accuracy
+from gpcd.model.design import Design, store_for
+from gpcd.model.fitting import Plan, fit
+from gpcd.model.pipeline import learn
+from gpcd.model.presets import preset, recipe_settings
+from gpcd.model.problem import Prepared, Problem
+from gpcd.system.seeding import generator
+from gpcd.timing.graphs import Workload, epochs
+from gpcd.timing.stock import STOCK_LAYERS
+from gpcd.training import Trainer
+
+_CPU = torch.device("cpu")
+_ENCODERS = ("arma", "residual", "gine", "gcn", "gin", "sage")
+_LARGEST_ERROR, _LEAST_ACCURACY = 2e-3, 0.7
+
+
+class Finding(NamedTuple):
+    """`passed` is None for a measurement."""
+
+    name: str
+    passed: bool | None
+    detail: str
+
+
+def findings(device: torch.device, graphs: int, repeats: int) -> Iterator[Finding]:
+    """Every check in turn, on so many digits. One that raises fails with its traceback."""
+    data = _digits(graphs)
+    checks: dict[str, Callable[[], tuple[bool | None, str]]] = {}
+    for encoder in _ENCODERS:
+        checks[f"Outputs and gradients: {encoder}"] = partial(_agrees, data, encoder, device)
+    checks["Training a committee"] = partial(_trains, data, device)
+    checks["Resuming"] = partial(_resumes, data, device)
+    for encoder in STOCK_LAYERS:
+        checks[f"An epoch: {encoder}"] = partial(_timed, data, encoder, device, repeats)
+    for name, check in checks.items():
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                outcome = check()
+        except Exception:
+            outcome = False, traceback.format_exc()
+        yield Finding(name, *outcome)
+
+
+@cache
+def _digits(count: int) -> Prepared:
+    """With one edge feature, the difference in ink between the ends."""
+    dataset = load_digits()
+    dataset = dataset.select(torch.arange(min(count, len(dataset))))
+    source, target = dataset.graphs.edge_index()
+    graphs = replace(
+        dataset.graphs, edge_attr=(dataset.graphs.x[source] - dataset.graphs.x[target])[:, :1]
+    )
+    splits = split_graphs(dataset, generator(0, "split"), 0.1, 0.2)
+    features, ready = Features.fit(graphs, (splits == TRAIN).nonzero().flatten(), "given")
+    candidates = noise.random(dataset.y, dataset.num_classes, generator(0, "noise"))
+    return Prepared(replace(dataset, graphs=graphs), features, ready, splits, candidates)
+
+
+def _design(method: str, encoder: str) -> Design:
+    return Design.checked(preset("method", method), preset("encoder", encoder), ["mean"])
+
+
+def _agrees(data: Prepared, encoder: str, device: torch.device) -> tuple[bool, str]:
+    """The tuned path on the device, against the encoder's plain PyG call on the CPU."""
+    graphs, candidates = data.graphs.slice(0, 32), data.candidates[:32]
+    shape = graphs.x.size(1), candidates, 1
+    plain = _design("gpcd", encoder).build(*shape, Knowledge(), 0, edge_dim=graphs.edge_width)
+    tuned, results = copy.deepcopy(plain).to(device), []
+    layers = plain.network.encoder
+    if "on_batch" in vars(type(layers)):
+        attr = {"edge_attr": graphs.edge_attr} if encoder != "arma" else {}
+        plain.network.nodes = lambda b: layers(b.x, graphs.edge_index(), **attr)  # type: ignore[method-assign, assignment]
+    for method, store in (
+        (plain, GraphStore(graphs, _CPU)),
+        (tuned, store_for(tuned, graphs, device)),
+    ):
+        batch = next(iter(Loader(store, torch.arange(32), candidates)))
+        torch.stack(list(method.loss(batch).values())).sum().backward()
+        gradient = torch.cat([p.grad.flatten() for p in method.parameters() if p.grad is not None])
+        results.append((method(batch).detach().cpu(), gradient.cpu()))
+    output, slope = (float((a - b).norm() / a.norm()) for a, b in zip(*results, strict=True))
+    passed = output < _LARGEST_ERROR and slope < 10 * _LARGEST_ERROR
+    return passed, f"relative errors {output:.1e} and {slope:.1e}"
+
+
+def _plan(device: torch.device, count: int) -> Plan:
+    settings = recipe_settings("strong") | {"epochs": count, "deterministic": True}
+    design = replace(_design("gpcd_plus", "residual"), readout=settings.pop("readout"))
+    return Plan(design, Trainer(**settings, progress=False), 2, 0, device, committee=True)
+
+
+def _trains(data: Prepared, device: torch.device) -> tuple[bool, str]:
+    learned = learn(data, Knowledge(), torch.full_like(data.splits, -1), _plan(device, 5))
+    test, losses = data.splits == TEST, [entry["loss"] for entry in learned.result.history]
+    right = accuracy(learned.logits[test], data.dataset.y[test]) or 0
+    detail = f"the loss went from {losses[0]:.2f} to {losses[-1]:.2f}; test accuracy {right:.0%}"
+    return losses[-1] < losses[0] and right > _LEAST_ACCURACY, detail
+
+
+def _resumes(data: Prepared, device: torch.device) -> tuple[bool, str]:
+    val_y = data.dataset.y[data.splits == VAL]
+    problem = Problem(data.graphs, data.candidates, data.splits, val_y, Knowledge())
+    plan = _plan(device, 2)
+    with tempfile.TemporaryDirectory() as folder:
+        fit(problem, plan, Path(folder), stop_after=1)
+        resumed = fit(problem, plan, Path(folder))
+    gap = float((resumed.logits - fit(problem, plan).logits).abs().max())
+    return gap < _LARGEST_ERROR, f"logits differ from an unbroken run's by {gap:.1e}"
+
+
+def _timed(data: Prepared, encoder: str, device: torch.device, repeats: int) -> tuple[None, str]:
+    group = _design("arma", encoder).encoder
+    found = epochs(Workload(data.graphs, data.candidates, group, Trainer(), device, repeats))
+    tuned, stock = found["tuned epoch, s"], found["stock epoch, s"]
+    return None, f"{tuned:.3f} s, against {stock:.3f} s in stock PyG ({stock / tuned:.1f} times)"

@@ -1,0 +1,28 @@
+from command_line import command, refusal
+
+from gpcd.graphs.adjacency import Adjacency
+from gpcd.timing import selfcheck
+
+
+def test_a_sound_machine_passes_and_is_timed(tmp_path):
+    report = tmp_path / "check.md"
+    assert command("check", f"out={report}", "graphs=300", "repeats=1", "device=cpu") == 0
+    text = report.read_text(encoding="utf-8")
+    assert (text.count("\nok "), text.count("\ntimed "), text.count("FAILED")) == (8, 3, 0)
+    assert "- torch: " in text
+
+
+def test_a_wrong_gradient_and_a_crash_are_reported(tmp_path, monkeypatch):
+    def wrong(self, h, edge_mask=None):
+        out = propagate(self, h, edge_mask)
+        return out if self.transpose is None else 2 * out - out.detach()  # on the tuned path alone
+
+    propagate = Adjacency.propagate
+    monkeypatch.setattr(Adjacency, "propagate", wrong)
+    monkeypatch.setattr(selfcheck, "_ENCODERS", ["arma"])
+    monkeypatch.setattr(selfcheck, "STOCK_LAYERS", {})
+    monkeypatch.setattr(selfcheck, "_plan", None)
+    report = tmp_path / "check.md"
+    assert "3 check(s) failed" in refusal("check", f"out={report}", "graphs=300", "device=cpu")
+    assert "FAILED Outputs and gradients: arma" in report.read_text(encoding="utf-8")
+    assert "TypeError" in report.read_text(encoding="utf-8")
