@@ -192,7 +192,7 @@ def features_digest(graph: Graph, model: StoredNodes) -> str:
 def _digest(x: Tensor, nodes: Tensor) -> str:
     digest = hashlib.sha256()
     for part in dense_rows(x, nodes):
-        digest.update(part.contiguous().numpy())
+        digest.update(part.numpy().tobytes())
     return digest.hexdigest()
 
 

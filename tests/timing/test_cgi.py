@@ -1,7 +1,7 @@
 import torch
 from cgi_graphs import load_noisy
 
-from gpcd.timing.cgi import _generated, large_graph, sampling_cost
+from gpcd.timing.cgi import generated, large_graph, sampling_cost
 
 CPU = torch.device("cpu")
 
@@ -14,6 +14,6 @@ def test_both_benchmarks_run_at_a_small_size():
 
 
 def test_the_generated_graph_has_the_stated_size_and_mostly_helpful_edges():
-    data = _generated(1000, 5000, 40)
+    data = generated(1000, 5000, 40)
     assert (*data.x.shape, data.num_edges) == (1000, 128, 10000)
     assert 0.6 < (data.y[data.edge_index[0]] == data.y[data.edge_index[1]]).float().mean() < 0.7

@@ -30,7 +30,7 @@ def load_metattack(percent: Literal[0, 5, 10, 15, 20, 25] = 25) -> NodeDataset:
 
     The attack was computed against a GCN that trains on this split's training nodes.
     """
-    folders = [data_root() / "raw", *filter(None, [os.environ.get("GPCD_MIRROR")])]
+    folders = [str(data_root() / "raw"), *filter(None, [os.environ.get("GPCD_MIRROR")])]
     bundles = [path for folder in folders if (path := Path(folder, BUNDLE).expanduser()).is_file()]
     if bundles:
         check = _expecting(

@@ -145,8 +145,9 @@ class Methods:
     def _model(self, mask: Tensor) -> NodeModel:
         key = mask.cpu().numpy().tobytes()
         if key not in self._models:
-            settings = training_of(self.config) | {"posteriors": self.posteriors}
-            self._models[key] = train_model(self._build, self.data, mask, **settings)
+            self._models[key] = train_model(
+                self._build, self.data, mask, posteriors=self.posteriors, **training_of(self.config)
+            )
         return self._models[key]
 
     def _intervene(self, data: Any, mask: Tensor) -> Evidence:
