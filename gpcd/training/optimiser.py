@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gpcd.nn.norm import NodeNorm
+from gpcd.training.adam import Adam
 
 _FLUSH_EVERY = 100  # steps
 _NEGLIGIBLE = 1e-25  # a hundred steps of decay above the subnormal numbers, with room for the rate
@@ -43,7 +44,7 @@ class Optimiser:
     def step(self, loss: Tensor) -> None:
         self._adam.zero_grad()
         self._scaler.scale(loss).backward()
-        self._scaler.step(self._adam)
+        self._scaler.step(self._adam)  # type: ignore[arg-type]
         self._scaler.update()
         if self._decay:
             decay = min(self._decay, self._steps / (self._steps + 9))
@@ -82,9 +83,7 @@ class Optimiser:
     def _rebuild(self, moments: dict[str, dict[str, Tensor]]) -> None:
         self._parameters = self._tracked()
         trained = [p for p in self._parameters.values() if p.requires_grad]
-        self._adam = torch.optim.Adam(
-            trained, self._lr * self._rate, weight_decay=self._weight_decay, fused=True
-        )
+        self._adam = Adam(trained, self._lr * self._rate, self._weight_decay)
         for name, parameter in self._parameters.items():
             if name in moments:
                 self._adam.state[parameter] = moments[name]
