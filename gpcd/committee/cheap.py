@@ -1,12 +1,13 @@
-"""The cheap learner: kernel ridge regression on pooled graph features. It runs on the CPU."""
+"""The cheap learner: kernel ridge regression and a forest on pooled features. It runs on a CPU."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from gpcd.committee.blend import Blend, log_likelihoods
+from gpcd.committee.forest import Forest
 from gpcd.committee.kernels import Kernel, Kind
 from gpcd.committee.ridge import fit_ridge, held_out_logits
 from gpcd.committee.views import Views
@@ -17,6 +18,7 @@ _KINDS: dict[str, list[Kind]] = {
     "mean": ["linear", "gaussian", "laplace"],
     "summary": ["gaussian", "laplace"],
     "structure": ["laplace"],
+    "histogram": ["laplace"],
     "coarse": ["linear", "gaussian"],
     "fine": ["gaussian"],
     "fingerprint": ["tanimoto"],
@@ -28,7 +30,8 @@ _RIDGES = (0.15, 0.02, 1.0, 6.0)
 _TRIAL_GRAPHS, _TRIAL_RANK, _TRIAL_FOLDS = 1500, 256, 3
 _RANK, _FOLDS = 1024, 8
 _MOST_KERNELS, _LEAST_SHARE = 3, 0.1
-_MANY_CLASSES = 64  # beyond which rank and folds shrink, so that the cost grows slowly
+_MANY_CLASSES = 64  # beyond which rank and folds shrink and no forest grows, to bound the cost
+_FOR_THE_FOREST = ("summary", "histogram", "fingerprint", "descriptors")
 
 
 class Choice(NamedTuple):
@@ -39,26 +42,35 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class CheapLearner:
-    """Logits `Σ_k kernels[k](view names[k]) coefficients[k] + bias`."""
+    """Logits `Σ_k kernels[k](view names[k]) coefficients[k] + bias + forest_weight forest`.
+
+    The forest reads the `forest_views` side by side.
+    """
 
     views: Views
     names: list[str]
     kernels: list[Kernel]
     coefficients: list[Tensor]
     bias: Tensor
+    forest: Forest | None = None
+    forest_views: tuple[str, ...] = ()
+    forest_weight: float = 0.0
 
     def logits(self, graphs: PackedGraphs) -> Tensor:
         """`[G, D]`, for graphs with the network's input features."""
-        if {"fingerprint", "descriptors"} & set(self.names) and graphs.descriptors is None:
+        names = {*self.names, *self.forest_views}
+        if {"fingerprint", "descriptors"} & names and graphs.descriptors is None:
             raise UserError(
                 "The model reads molecules' descriptors. Give it SMILES, as in training."
             )
-        return self.of_rows(self.views(graphs, set(self.names)))
+        return self.of_rows(self.views(graphs, names))
 
     def of_rows(self, rows: dict[str, Tensor]) -> Tensor:
         logits = self.bias
         for name, kernel, weight in zip(self.names, self.kernels, self.coefficients, strict=True):
             logits = logits + torch.cat([kernel(part) @ weight for part in rows[name].split(4096)])
+        if self.forest is not None:
+            logits = logits + self.forest_weight * self.forest(_joined(rows, self.forest_views))
         return logits
 
     def state(self) -> dict[str, Any]:
@@ -67,9 +79,9 @@ class CheapLearner:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         kernels = [Kernel(**kernel) for kernel in state["kernels"]]
-        return cls(
-            Views(**state["views"]), state["names"], kernels, state["coefficients"], state["bias"]
-        )
+        forest = state["forest"] and Forest(**state["forest"])
+        rebuilt = {"views": Views(**state["views"]), "kernels": kernels, "forest": forest}
+        return cls(**state | rebuilt)
 
 
 class CheapFit:
@@ -119,11 +131,17 @@ class CheapFit:
             bias = bias + w * linear(shift[None])[0]
         names = [choice.view for choice in self._choices]
         self.learner = CheapLearner(views, names, kernels, coefficients, bias)
+        held_out = self._blend(unseen)
+        if thrift == 1:
+            seed = int(torch.randint(2**31, (), generator=generator))
+            self.learner, held_out = _with_forest(
+                self.learner, held_out, rows, self._evidence, seed
+            )
         self.logits = self.learner.of_rows(everyone)
-        self.held_out = self.logits.index_put((self._labelled,), self._blend(unseen))
+        self.held_out = self.logits.index_put((self._labelled,), held_out)
 
     def refitted(self, seen: Tensor) -> Tensor:
-        """Logits `[G, D]` from the labels of the graphs `seen` alone; theirs are leave-one-out."""
+        """The kernels' logits `[G, D]` from the labels of `seen` alone; theirs leave one out."""
         inside, members = torch.isin(self._labelled, seen), []
         for features, ridge in self._members:
             linear, left_out = fit_ridge(features[inside], self._evidence[inside], ridge)
@@ -134,6 +152,26 @@ class CheapFit:
     def describe(self) -> list[dict[str, Any]]:
         weighted = zip(self._choices, self._blend.weights.tolist(), strict=True)
         return [choice._asdict() | {"weight": round(weight, 3)} for choice, weight in weighted]
+
+
+def _with_forest(
+    learner: CheapLearner, held_out: Tensor, rows: dict[str, Tensor], evidence: Tensor, seed: int
+) -> tuple[CheapLearner, Tensor]:
+    """The learner and its `held_out` logits, blended with a forest's if that is likelier."""
+    names = tuple(name for name in _FOR_THE_FOREST if name in rows) or ("mean",)
+    forest, out_of_bag = Forest.fit(_joined(rows, names), evidence.softmax(1), seed)
+    blend = Blend.fit([held_out, out_of_bag], evidence)
+    own, weight = blend.weights.tolist()
+    if weight == 0:
+        return learner, held_out
+    scaled = [own * coefficients for coefficients in learner.coefficients]
+    learner = replace(learner, coefficients=scaled, bias=own * learner.bias + blend.bias)
+    learner = replace(learner, forest=forest, forest_views=names, forest_weight=weight)
+    return learner, blend([held_out, out_of_bag])
+
+
+def _joined(rows: dict[str, Tensor], names: tuple[str, ...]) -> Tensor:
+    return torch.cat([rows[name] for name in names], 1)
 
 
 def _kernel(rows: Tensor, choice: Choice, rank: int) -> Kernel:

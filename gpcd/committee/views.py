@@ -13,6 +13,7 @@ from gpcd.graphs.sparse import normalised, to_matrix
 
 _COMPONENTS = 32  # principal components, to which wider node features are reduced
 _WAVES = 512
+_LEVELS = 480  # of a histogram, over all its features
 _SAMPLE = 4096  # nodes, for the principal components
 _CHUNK = 20_000_000  # values held at once
 
@@ -26,6 +27,7 @@ class Views:
     | `mean` | The mean of its nodes' own features |
     | `summary` | Mean, maximum and minimum of h, Â h and Â² h; h = (z, structural features) |
     | `structure` | The same of the structural features alone |
+    | `histogram` | The share of its nodes above each of some quantiles of each column of h |
     | `coarse`, `fine` | The mean of random Fourier features of (z, Â z), at two bandwidths |
     | `fingerprint`, `descriptors` | The sparse and the dense columns of `graphs.descriptors` |
 
@@ -34,19 +36,22 @@ class Views:
         axes: `[own, components]`.
         waves: `[2 · width of z + 1, waves]`; frequencies, and in the last row phases.
         sparse: Which descriptors are mostly zero and never negative.
+        levels: The histogram's quantiles, `[levels, columns]`.
     """
 
     own: int
     axes: Tensor
     waves: Tensor
     sparse: Tensor | None
+    levels: Tensor
 
     @classmethod
     def fit(cls, graphs: PackedGraphs, own: int, generator: torch.Generator) -> Self:
         """No label is read. Graphs without features of their own use the structural ones."""
         own = own or graphs.x.size(1)
         axes = torch.eye(min(own, _COMPONENTS))
-        sample = graphs.x[torch.randperm(len(graphs.x), generator=generator)[:_SAMPLE], :own]
+        nodes = graphs.x[torch.randperm(len(graphs.x), generator=generator)[:_SAMPLE]]
+        sample = nodes[:, :own]
         if own > _COMPONENTS:
             sample, axes = (
                 sample - sample.mean(0),
@@ -61,13 +66,18 @@ class Views:
         sparse = None
         if (described := graphs.descriptors) is not None:
             sparse = ((described == 0).float().mean(0) > 0.5) & (described >= 0).all(0)
-        return cls(own, axes, torch.cat([frequencies, phases]), sparse)
+        columns = torch.cat([nodes[:, :own] @ axes, nodes[:, own:]], 1)
+        shares = torch.linspace(0, 1, min(_LEVELS // columns.size(1), 24) + 2)[1:-1]
+        # A little above a value that many nodes share, so that rounding cannot move them across.
+        levels = columns.quantile(shares, 0) + 1e-3
+        return cls(own, axes, torch.cat([frequencies, phases]), sparse, levels)
 
     def names(self, graphs: PackedGraphs) -> list[str]:
         """The views that differ on these graphs."""
         names = ["mean"]
         if len(graphs.x) > len(graphs):
-            names += ["summary", "coarse", "fine"] + ["structure"] * (self.own < graphs.x.size(1))
+            names += ["summary", "histogram", "coarse", "fine"]
+            names += ["structure"] * (self.own < graphs.x.size(1))
         if self.sparse is not None:
             names += ["fingerprint"] * bool(self.sparse.any())
             names += ["descriptors"] * (not self.sparse.all())
@@ -90,6 +100,9 @@ class Views:
         if rows.keys() >= set(names):
             return rows
         z = graphs.x[:, : self.own] @ self.axes
+        if "histogram" in names:
+            columns = torch.cat([z, graphs.x[:, self.own :]], 1)
+            rows["histogram"] = pooled((columns[:, None] > self.levels).flatten(1).float())
         if graphs.edge_attr is not None:
             around = torch.segment_reduce(graphs.edge_attr, "sum", lengths=graphs.row_ptr.diff())
             z = torch.cat([z, around / 2], 1)

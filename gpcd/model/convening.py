@@ -94,6 +94,7 @@ def convene(
     chosen = {
         "weights": dict(zip(("network", "cheap learner"), blend.weights.tolist(), strict=True)),
         "kernels": cheap.describe(),
+        "forest": round(cheap.learner.forest_weight, 3),
         "folds": len(folds),
         "feedback": steered.get("feedback", 0.0),
         "log_likelihood": {

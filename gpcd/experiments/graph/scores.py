@@ -104,7 +104,8 @@ def summary(record: Record, folder: Path) -> str:
 def _committee_lines(record: Record) -> list[str]:
     committee, resolution = record["committee"], record["resolved_training_labels"]
     weights = ", ".join(f"{name} {weight:.2f}" for name, weight in committee["weights"].items())
-    kernels = ", ".join(f"{k['kind']} on {k['view']}" for k in committee["kernels"] if k["weight"])
+    parts = [f"{k['kind']} on {k['view']}" for k in committee["kernels"] if k["weight"]]
+    kernels = ", ".join(parts + ["a forest"] * bool(committee["forest"]))
     lines = [
         f"Weights: {weights} ({kernels or 'no kernel helps'}); "
         f"feedback {committee['feedback']:.2f}",

@@ -1,0 +1,85 @@
+"""Extremely randomised trees (Geurts et al. 2006), kept as plain tensors."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_TREES, _LEAF = 160, 3
+_MOST_DRAWS = 4000  # for one tree, so that the forest's size is bounded
+_SMOOTHING = 0.03
+
+
+@dataclass(frozen=True)
+class Forest:
+    """All trees' M nodes, numbered together. A leaf is both of its own children.
+
+    Attributes:
+        roots: `[trees]`.
+        column: The column that each node tests against its `threshold`, `[M]`.
+        children: `[M, 2]`; the second is for a value above the threshold.
+        shares: The classes' shares in each node, `[M, D]`.
+    """
+
+    roots: Tensor
+    column: Tensor
+    threshold: Tensor
+    children: Tensor
+    shares: Tensor
+    depth: int
+
+    @classmethod
+    def fit(cls, rows: Tensor, posterior: Tensor, seed: int) -> tuple[Self, Tensor]:
+        """Regress `posterior` `[n, D]` on `rows` `[n, F]`, each tree on a bootstrap sample.
+
+        Also returns each row's logits from the trees that did not draw it.
+        """
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        fitted = ExtraTreesRegressor(
+            min(_TREES, max(len(rows), 40)),
+            min_samples_leaf=_LEAF,
+            max_features="sqrt",
+            bootstrap=True,
+            max_samples=min(len(rows), _MOST_DRAWS),
+            oob_score=lambda *_: 0.0,  # the predictions are wanted, and no score
+            random_state=seed,
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            fitted.fit(rows.numpy(), posterior.numpy())
+        trees = [tree.tree_ for tree in fitted.estimators_]
+        sizes = torch.tensor([tree.node_count for tree in trees])
+        roots = sizes.cumsum(0) - sizes
+
+        def joined(name: str) -> Tensor:
+            return torch.from_numpy(np.concatenate([getattr(tree, name) for tree in trees]))
+
+        children = torch.stack([joined("children_left"), joined("children_right")], 1)
+        moved = children + roots.repeat_interleave(sizes)[:, None]
+        forest = cls(
+            roots,
+            joined("feature").clamp_min(0).int(),
+            joined("threshold"),
+            torch.where(children < 0, torch.arange(len(children))[:, None], moved).int(),
+            joined("value")[..., 0].half(),
+            max(int(tree.max_depth) for tree in trees),
+        )
+        return forest, _logits(torch.from_numpy(fitted.oob_prediction_).float())
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Logits `[n, D]`."""
+        return torch.cat([_logits(self._shares_of(part)) for part in rows.split(1024)])
+
+    def _shares_of(self, rows: Tensor) -> Tensor:
+        node = self.roots.expand(len(rows), -1)
+        for _ in range(self.depth):
+            above = rows.gather(1, self.column[node].long()) > self.threshold[node]
+            node = self.children[node, above.long()]
+        return self.shares[node].float().mean(1)
+
+
+def _logits(shares: Tensor) -> Tensor:
+    return (shares + _SMOOTHING / shares.size(1)).log()
