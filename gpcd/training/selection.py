@@ -9,6 +9,7 @@ from torch import Tensor
 from gpcd.committee.blend import log_likelihoods
 from gpcd.errors import UserError
 from gpcd.graphs import Loader
+from gpcd.methods import Method
 from gpcd.metrics import CANDIDATE_CRITERIA, accuracy
 
 Selection = Literal[
@@ -53,8 +54,11 @@ class Holdout:
             evidence = torch.where(self.y[:, None] >= 0, true.float().log(), evidence)
         return max((log_likelihoods(t * logits, evidence) for t in _SCALES), key=_total)
 
-    def scores(self, logits: Tensor) -> dict[str, float]:
+    def scores(self, method: Method) -> dict[str, float]:
         """Every criterion that these graphs allow."""
+        return self.scores_of(method.logits(self.loader))
+
+    def scores_of(self, logits: Tensor) -> dict[str, float]:
         candidates = self.loader.candidates
         labelled, scores = candidates.sum(1) > 0, {}
         if self.y is not None and (right := accuracy(logits, self.y)) is not None:

@@ -116,9 +116,9 @@ class Trainer:
                 entry = self._epoch(epoch, method, optimiser, steering, controls, seed)
                 with optimiser.averaged():
                     logits = None if val is None else method.logits(val.loader)
-                    entry["val"] = {} if val is None or logits is None else val.scores(logits)
+                    entry["val"] = {} if val is None or logits is None else val.scores_of(logits)
                     for name, other in (watch or {}).items():
-                        entry[name] = other.scores(method.logits(other.loader))
+                        entry[name] = other.scores(method)
                     _check_finite(entry, method, checkpoint)
                     if result.add(entry):
                         best = {k: v.to("cpu", copy=True) for k, v in method.state_dict().items()}

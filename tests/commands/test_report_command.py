@@ -81,7 +81,7 @@ def test_changed_features_are_noticed_although_the_digest_is_the_same(copy, monk
     def flipped() -> GraphDataset:
         return replace(data, graphs=data.graphs.with_features(-data.graphs.x))
 
-    monkeypatch.setattr("gpcd.reporting.inspection.finished.load_dataset", lambda _: flipped())
+    monkeypatch.setattr("gpcd.reporting.inspection.finished.load_dataset", lambda *_: flipped())
     page = report(copy)
     assert "The data has changed" in page.text and SCRIPT not in page.texts
 
@@ -147,7 +147,10 @@ def test_the_largest_page_is_under_10_mb(plus, is_text):
     record["data"]["classes"] = names
     record["audit"] |= {"warnings": [long] * 999, "sets_per_class": dict.fromkeys(names, 1)}
     record["test_classes"] = {"confusion": square, "classes": dict.fromkeys(names, scores)}
-    record["report"]["noise model"] |= {"table": square / 1e4, "class_shares": [0.1] * 300}
+    record["report"]["noise model"] |= {
+        "table": (square / 1e4).tolist(),
+        "class_shares": [0.1] * 300,
+    }
     record["config"]["dataset"] |= dict.fromkeys(names, long)
     edges = random.integers(400, size=(2, 50_000))
     example = Example.of(long, random.normal(size=400), edges, [long] * 400, is_text=is_text)

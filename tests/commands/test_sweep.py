@@ -60,7 +60,7 @@ def test_a_failed_run_is_listed_at_the_end_and_tried_again(tmp_path, capsys):
         ("trainer.lr=interval(0,1)", "List its values"),
         ("out=one", "would share out=one"),
         ("column=twitter", "needs an experiment"),
-        ("dry_run=maybe", "true or false"),
+        ("dry_run=maybe", "valid boolean"),
         ("experiment=table1,table2", "one at a time"),
     ],
 )

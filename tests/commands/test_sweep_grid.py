@@ -74,7 +74,7 @@ def test_figure_11_varies_one_setting_at_a_time_and_runs_the_defaults_once(tmp_p
 
 def test_a_table_needs_the_sweep_flag():
     assert "Add -m" in refusal("train", "experiment=table1")
-    assert "Add -m" in refusal("train", "dry_run=true")
+    assert "Add -m" in refusal("train", "quick=true")
 
 
 def test_a_papers_table_is_one_command_with_an_estimate_and_a_quick_variant(tmp_path, capsys):

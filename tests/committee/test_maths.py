@@ -1,12 +1,18 @@
 import pytest
 import torch
+from sklearn.ensemble import ExtraTreesRegressor
 
+from builders import easy_graphs
 from gpcd.committee import ridge
 from gpcd.committee.blend import Blend
+from gpcd.committee.forest import Forest
 from gpcd.committee.ridge import fit_ridge, held_out_logits
 from gpcd.committee.sets import Conformal
+from gpcd.committee.views import Views
 from gpcd.data import noise
 from gpcd.errors import UserError
+from gpcd.graphs import PackedGraphs
+from gpcd.metrics import accuracy
 from gpcd.system.seeding import generator
 
 
@@ -68,3 +74,29 @@ def test_sets_from_candidates_cover_when_the_posteriors_are_right(coverage):
     conformal = Conformal.fit(logits.softmax(1), (logits + evidence).softmax(1))
     covered = conformal.sets(new.softmax(1), coverage)[torch.arange(5000), y]
     assert covered.float().mean() == pytest.approx(coverage, abs=0.02)
+
+
+def test_the_forest_predicts_as_scikit_learn_does_and_holds_each_row_out():
+    random = torch.Generator().manual_seed(0)
+    rows, new = torch.randn(2, 200, 5, generator=random)
+    posterior = torch.eye(2)[(rows[:, 0] > 0).long()]
+    forest, out_of_bag = Forest.fit(rows, posterior, 3)
+    settings = {"min_samples_leaf": 3, "max_features": "sqrt", "bootstrap": True}
+    reference = ExtraTreesRegressor(160, **settings, max_samples=200, random_state=3)
+    expected = torch.from_numpy(reference.fit(rows, posterior).predict(new)).float()
+    torch.testing.assert_close(forest(new).exp() - 0.015, expected, atol=1e-3, rtol=0)
+    assert accuracy(out_of_bag, posterior.argmax(1)) > 0.9
+
+    guesses = torch.randint(2, (200,), generator=random)
+    forest, out_of_bag = Forest.fit(rows, torch.eye(2)[guesses], 3)
+    assert accuracy(out_of_bag, guesses) < 0.6 < 0.7 < accuracy(forest(rows), guesses)
+
+
+def test_a_histogram_is_the_share_of_nodes_above_each_level():
+    graphs = PackedGraphs.from_data(easy_graphs(6))
+    views = Views.fit(graphs, 1, torch.Generator().manual_seed(0))
+    x = graphs.to_data(4).x
+    columns = torch.cat([x[:, :1] @ views.axes, x[:, 1:]], 1)
+    expected = torch.cat([(columns > level).float().mean(0) for level in views.levels])
+    torch.testing.assert_close(views(graphs, ["histogram"])["histogram"][4], expected)
+    assert 0 < expected.mean() < 1

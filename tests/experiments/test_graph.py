@@ -57,7 +57,8 @@ def test_every_noise_encoder_and_recipe_runs(tmp_path, choice):
 def test_every_data_set_has_a_valid_config(choice):
     needed = {"dataset=files": ["dataset.path=somewhere"], "dataset=tu": ["dataset.name=MUTAG"]}
     config = plan_run(config_of(choice, *needed.get(choice, []))).config
-    assert config["method"]["name"] == ("gpcd_plus" if choice == "dataset=files" else "gpcd")
+    real_labels = choice in ("dataset=files", "dataset=lost", "dataset=birdsong")
+    assert config["method"]["name"] == ("gpcd_plus" if real_labels else "gpcd")
     if choice.startswith(("dataset=graph_", "dataset=collab", "dataset=reddit")):
         assert config["trainer"]["lr"] == 1e-4
         assert config["trainer"]["epochs"] == (55 if "reddit" in choice else 25)
@@ -115,7 +116,7 @@ def test_true_labels_reach_training_only_where_declared(
     for name, changed in ("same", -1), ("test", TEST), ("train", TRAIN):
         y = (data.dataset.y + (data.splits == changed)) % 3
         dataset = replace(data.dataset, y=y, candidates=data.candidates)
-        monkeypatch.setattr("gpcd.experiments.graph.data.load_dataset", lambda _, d=dataset: d)
+        monkeypatch.setattr("gpcd.experiments.graph.data.load_dataset", lambda *_, d=dataset: d)
         easy_run(tmp_path / name, *settings).execute()
     same, test, train = (
         weights(tmp_path / name)["network.head.2.bias"] for name in ("same", "test", "train")

@@ -8,6 +8,7 @@ from gpcd.methods import GPCD, Averaging, Task
 from gpcd.nn import ARMAEncoder
 from gpcd.system.storage import read_tensors
 from gpcd.training import Holdout, Trainer
+from gpcd.training.adam import Adam
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.selection import BEST_WITHOUT_TRUTH, choose_criterion
 
@@ -160,3 +161,18 @@ def test_ties_select_the_later_epoch_but_do_not_renew_patience():
     )
     result = trainer.fit(Averaging(TASK), loader, Holdout(loader, Y))
     assert (result.best_epoch, len(result.history)) == (3, 3)
+
+
+def test_adam_takes_the_steps_of_torchs_class():
+    ours, theirs = (torch.linspace(-1, 1, 7).requires_grad_() for _ in range(2))
+    unused = torch.ones(2, requires_grad=True)
+    optimisers = (
+        Adam([ours, unused], 0.1, 0.01),
+        torch.optim.Adam([theirs], 0.1, weight_decay=0.01, fused=True),
+    )
+    for weight, optimiser in zip((ours, theirs), optimisers, strict=True):
+        for _ in range(5):
+            optimiser.zero_grad()
+            (weight - 2).square().sum().backward()
+            optimiser.step()
+    assert torch.equal(ours, theirs) and unused.tolist() == [1, 1]
