@@ -20,15 +20,17 @@ only:
   seed: null
 
 # What is shown.
-split: test # or val; last is val at the last epoch, and not the selected one
-metric: accuracy # or auc, resolved_accuracy, ...; with split=val, vote_share, ...
+split: test # or val, of the selected epoch and so a little optimistic; or last, of the last epoch
+# Or auc, average_precision, balanced_accuracy, calibration_error, set_coverage, set_size; of training
+# labels, resolved_accuracy, resolved_calibration_error, majority_vote; with split=val, vote_share.
+metric: accuracy
 rows: null # settings to name in every row, as in rows=method.power,trainer.lr
 choose: null # settings that each seed chooses on its validation graphs
 against: null # the row to test the others against; by default each column's best
 paper: true # show the paper's figures
 strict: false # refuse cells that are on unequal terms or lack runs, instead of marking them
-ranks: null # add mean ranks, and draw their critical-difference plot to this name
-details: false # more columns in CSV
+ranks: null # add mean ranks with Friedman's and Nemenyi's tests, and plot them to this name
+details: false # CSV's p is uncorrected; this adds p_holm, missing and differs
 
 hydra:
   help:

@@ -10,13 +10,15 @@ defaults:
   - dataset: digits
   - experiment: null
 
-seed: 0
-device: auto
+seed: 0 # decides the split, the noise, the initial weights and the order of batches
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 out: null # the run's folder; by default one derived from the config, under `runs`
-runs: runs
+runs: runs # where derived folders go
 tuned: null # a file from `gpcd tune`
 track: null # tensorboard, wandb, mlflow or a [list] of them
-oracle: null # `curves` or `prune`: studies that read true training labels
+# Studies that read true training labels, and are marked in tables: `curves` records the training
+# accuracy, and `prune` cuts training graphs down to their causal nodes.
+oracle: null
 committee: ${oc.select:dataset.suggested.committee,none} # `auto`: see docs/committee.md
 feedback: true # whether a committee's cheap learner may teach its networks
 resolve_folds: ${oc.select:dataset.suggested.resolve_folds,auto} # extra models, for resolved labels
@@ -33,14 +35,18 @@ split: # shares, for data sets that do not prescribe their splits
 trainer: # the recipe sets epochs, lr and average, and may set others
   batch_size: 32
   weight_decay: 0.0
-  selection: auto
+  selection: auto # the validation criterion that picks the epoch; see docs/configuration.md
+  # Stop after this many epochs without a better one, counted from the end of a method's warm-up.
+  # `auto` is 1000 steps' worth, and at least 6.
   patience: null
+  # `plateau` multiplies the rate by 0.3 when half the patience is spent, and halves patience=auto.
   schedule: constant
-  input_noise: 0.0
-  precision: float32
-  deterministic: false
-  tensorboard: false
-  progress: true
+  input_noise: 0.0 # Gaussian noise on node features, in their standard deviations, or `auto`
+  precision: float32 # bfloat16 or float16 turn on mixed precision, which is meant for CUDA
+  deterministic: false # repeatable CUDA algorithms; a CPU repeats anyway, for one number of threads
+  compile: false # steps of one shape, through torch.compile; see docs/performance.md
+  tensorboard: false # write curves to <out>/tensorboard; needs that extra
+  progress: true # bars, and a line for each epoch
 
 hydra:
   help:

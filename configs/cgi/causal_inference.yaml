@@ -15,9 +15,10 @@ runs: runs
 track: null # wandb, mlflow, or a list of both
 
 split: auto # public where the data set has one, otherwise random
-train_per_class: 20 # in a random split
-validation_size: 500 # in a random split
-cross_edges: 0.0 # edges to add between classes, as a share of the existing ones
+train_per_class: 20 # in a random split; at most a third of a class
+validation_size: 500 # likewise; at most half of the rest. All other labelled nodes are tested
+# Edges to add between classes, among half of the labelled nodes, as a share of the existing ones.
+cross_edges: 0.0
 
 samples: 50 # K, the predictions under edge dropping
 drop_rate: 0.15

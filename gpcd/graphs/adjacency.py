@@ -130,6 +130,7 @@ class Adjacency:
         Counting the groups would wait for a CUDA device, so this is for the CPU.
         """
         wide = x.is_cpu and x.size(1) >= _WIDE and len(self.matrix.column) > 0
+        wide = wide and not torch.compiler.is_compiling()  # the groups have no fixed number
         if not wide or self.transpose is None or edge_mask is not None:
             return self.propagate(x @ weight, edge_mask)
         mean, spread, collect = _sibling_leaves(self.transpose)

@@ -29,6 +29,7 @@ class GraphBatch:
             method sets `merges_nodes`.
         propagated: `Â x`, if it was computed beforehand.
         edge_attr: Edge features `[E, F']`, in the order of `edge_index`, if there are any.
+        padding: `[N]`; marks the rows that only fill the batch up to a fixed shape.
     """
 
     x: Tensor
@@ -40,6 +41,7 @@ class GraphBatch:
     multiplicity: Tensor | None = None
     propagated: Tensor | None = None
     edge_attr: Tensor | None = None
+    padding: Tensor | None = None
 
     @classmethod
     def from_tensors(
@@ -90,6 +92,8 @@ class GraphBatch:
         """From `[N, F]` to `[B, F]`. A graph without nodes gets zeros."""
         steps = torch.arange(len(h) + 1, device=h.device)
         h = h.to(torch.promote_types(h.dtype, torch.float32))
+        if how == "max" and self.padding is not None:
+            h = h.masked_fill(self.padding[:, None], -torch.inf)
         if how == "max" and h.is_cuda and torch.are_deterministic_algorithms_enabled():
             index, blank = self.batch[:, None].expand_as(h), h.new_zeros(self.num_graphs, h.size(1))
             return blank.scatter_reduce(0, index, h, "amax", include_self=False)

@@ -64,6 +64,10 @@ class GraphStore:
         """The nodes that are left after merging."""
         return len(self._x)
 
+    def sizes(self) -> tuple[Tensor, Tensor]:
+        """Each graph's rows and edges, `[G]` each."""
+        return self._node_ptr.diff(), self._edges.edge_ptr.diff()
+
     def cut(self, graphs: Tensor, sample_id: Tensor, candidates: Tensor) -> GraphBatch:
         """The batch of `graphs` `[B]`. The arguments are on the CPU; nothing waits for CUDA."""
         matrices = [self._edges] + ([] if self._reverse is None else [self._reverse])

@@ -9,11 +9,13 @@ import logging
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import torch
 from annotated_types import Ge
+from joblib import Parallel, delayed, parallel_config
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
@@ -26,6 +28,8 @@ from gpcd.system.seeding import derive_seed, generator
 Folds = Literal[0] | Annotated[int, Ge(2)]
 COMMITTEE_FOLDS = 3
 _SCALES = (0.01, 2.0)
+_STEPS_FOR_A_PROCESS = 2000  # of the main fit; fewer do not repay starting one
+_MOST_COPIED = 200_000_000  # bytes of graphs, to each process
 _log = logging.getLogger(__name__)
 
 
@@ -41,20 +45,40 @@ def fit_folds(
     folds = min(plan.folds, len(train)) if len(train) > 1 else 0
     quiet = replace(plan.trainer, progress=False, tensorboard=False)
     place = torch.randperm(len(train), generator=generator(plan.seed, "folds"))
-    for fold in range(folds):
-        if plan.trainer.progress:
-            _log.info("Resolving labels: fold %d of %d", fold + 1, folds)
-        left_out = train[place % folds == fold]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # the main fit has given them
-            unseen = fit(
-                problem.without(left_out),
-                replace(plan, trainer=quiet, seed=derive_seed(plan.seed, "fold", fold)),
-                folder and folder / f"fold{fold + 1}",
-                stop_after=fitted.result.best_epoch,
-                teach=teach,
-            )
-        yield left_out, unseen
+    parts = [train[place % folds == fold] for fold in range(folds)]
+    work = partial(_fit_fold, stop_after=fitted.result.best_epoch, teach=teach)
+    jobs = (
+        delayed(work)(
+            problem.without(left_out),
+            replace(plan, trainer=quiet, seed=derive_seed(plan.seed, "fold", fold)),
+            folder and folder / f"fold{fold + 1}",
+        )
+        for fold, left_out in enumerate(parts)
+    )
+    workers = _workers(fitted, problem, plan) if folds else 1
+    with parallel_config("loky", inner_max_num_threads=torch.get_num_threads() // workers):
+        unseen = Parallel(workers, return_as="generator", max_nbytes=None)(jobs)
+        for fold, left_out in enumerate(parts, 1):
+            if plan.trainer.progress:
+                _log.info("Resolving labels: fold %d of %d", fold, folds)
+            yield left_out, next(unseen)
+
+
+def _fit_fold(
+    problem: Problem, plan: Plan, folder: Path | None, stop_after: int, teach: Teach | None
+) -> Fitted:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # as in the main fit
+        return fit(problem, plan, folder, stop_after=stop_after, teach=teach)
+
+
+def _workers(fitted: Fitted, problem: Problem, plan: Plan) -> int:
+    """A small model gains little from threads, so long folds of small data get a process each."""
+    steps = fitted.result.best_epoch * len(problem.part(TRAIN)) / plan.trainer.batch_size
+    copied = problem.graphs.x.nbytes + problem.graphs.source.nbytes
+    importable = plan.design.method_class.__module__.startswith("gpcd.")
+    importable &= type(fitted.method.network.encoder).__module__.startswith(("gpcd.", "torch_"))
+    worth_it = steps >= _STEPS_FOR_A_PROCESS and copied <= _MOST_COPIED and importable
+    return min(plan.folds, torch.get_num_threads()) if worth_it and plan.device.type == "cpu" else 1
 
 
 def out_of_fold_logits(fitted: Fitted, problem: Problem, plan: Plan, folder: Path | None) -> Tensor:

@@ -57,7 +57,7 @@ class GINELayer(nn.Module):
     def forward(self, x: Tensor, batch: GraphBatch) -> Tensor:
         messages = _messages(x, self.edge, batch)
         summed = batch.adjacency.collect(messages, batch.edge_weight, batch.edge_mask)
-        return self.norm(self.mlp(x + summed)).relu_()
+        return self.norm(self.mlp(x + summed), batch.multiplicity).relu_()
 
 
 def _messages(x: Tensor, edge: nn.Linear | None, batch: GraphBatch) -> Tensor:

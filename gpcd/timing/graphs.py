@@ -48,7 +48,8 @@ class Workload:
 
     def epoch(self, method: Method, loader: Loader) -> Callable[[], object]:
         optimiser = self.trainer.optimiser(method.to(self.device))
-        return lambda: self.trainer.steps(method, optimiser, loader.shuffled())
+        loss = self.trainer.loss_of(method, loader)
+        return lambda: self.trainer.steps(method, optimiser, loader.shuffled(), loss)
 
     def first(self, count: int) -> "Workload":
         return replace(self, graphs=self.graphs.slice(0, count), candidates=self.candidates[:count])
@@ -72,6 +73,7 @@ def epochs(work: Workload) -> Figures:
         (seconds(tuned, device), *seconds_and_peak(stock, device)) for _ in range(work.repeats)
     ]
     tuned_time, stock_time, stock_peak = map(median, zip(*rounds, strict=True))
+    ratios = [slow / quick for quick, slow, _ in rounds]
     nodes, rows = len(work.graphs.x), loaders[0].store.num_rows
     floor = _operations_per_node([work.graphs.x.size(1), *work.encoder["widths"]]) / matmul_rate(
         device
@@ -81,6 +83,8 @@ def epochs(work: Workload) -> Figures:
         "stock epoch, s": stock_time,
         "tuned epoch, s": tuned_time,
         "speed-up": stock_time / tuned_time,
+        "speed-up, least": min(ratios),
+        "speed-up, greatest": max(ratios),
         "matrix-multiplication floor, s": floor * nodes,
         "share of nodes left after merging": rows / nodes,
         "floor after merging, s": floor * rows,

@@ -10,6 +10,7 @@ from gpcd.data.dataset import TRAIN
 from gpcd.errors import UserError
 from gpcd.methods import CC
 from gpcd.model.resolving import likeliest_scale
+from gpcd.records.record import read_predictions
 from gpcd.system.seeding import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -86,3 +87,15 @@ def test_revealed_labels_are_certain_and_are_not_scored(tmp_path):
     found = arrays(tmp_path)
     assert (found["resolved"][np.arange(120), found["y"]] == 1).sum() >= 30
     assert record["resolved_training_labels"]["graphs"] == 96 - 30
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_folds_in_processes_give_the_same_model(tmp_path, monkeypatch):
+    settings = "method=gpcd_plus", "committee=auto", "resolve_folds=2", "trainer.epochs=2"
+    easy_run(tmp_path / "one", *settings).execute()
+    monkeypatch.setattr("gpcd.model.resolving._STEPS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr("gpcd.model.resolving.fit", None)  # so only another process can train
+    easy_run(tmp_path / "two", *settings).execute()
+    one, two = (read_predictions(tmp_path / name)["resolved"] for name in ("one", "two"))
+    assert abs(one - two).max() < 1e-5
