@@ -1,4 +1,4 @@
-"""Ridge classifiers on three views of a node, and the neighbours' votes on top of them."""
+"""Ridge classifiers on four views of a node, and the neighbours' votes on top of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +12,26 @@ from gpcd.committee.ridge import Linear, fit_ridge
 from gpcd.nodes.edges import Edges
 from gpcd.nodes.embedding import unit
 
-VIEWS = ("smoothed_features", "own_features", "neighbour_features")
+VIEWS = ("smoothed_features", "own_features", "neighbour_features", "degrees")
 MEMBERS = (*VIEWS, "propagated_labels", "propagated_beliefs", "class_transitions")
 _FLOOR = 0.01
+_BINS, _BIN_WIDTH = 20, 0.35  # of log(1 + degree)
 
 
 def views(edges: Edges, z: Tensor) -> list[Tensor]:
-    """The `VIEWS`, each `[N, F]`: `z` spread by PageRank, `z` itself, and the neighbours' mean."""
-    return [unit(edges.smooth(z)), z, unit(edges.mean(z))]
+    """The `VIEWS`: `z` spread by PageRank, `z` itself, the neighbours' mean, and `degrees`."""
+    return [unit(edges.smooth(z)), z, unit(edges.mean(z)), degrees(edges)]
+
+
+def degrees(edges: Edges) -> Tensor:
+    """Soft histograms of the degrees at 0, 1 and 2 steps from each node, in rows of length 1.
+
+    Where edges join unlike nodes, a node's place in the graph can say more than its features.
+    """
+    place = (edges.degree.log1p() / _BIN_WIDTH).clamp_max(_BINS - 1)
+    own = (place - torch.arange(_BINS)).square_().clamp_max_(20).neg_().exp_()
+    near = edges.mean(own)
+    return torch.cat([unit(own), unit(near), unit(edges.mean(near))], 1).div_(3**0.5)
 
 
 class Known(NamedTuple):

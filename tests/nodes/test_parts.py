@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gpcd.nodes.edges import Edges
 from gpcd.nodes.embedding import Embedding
 from gpcd.nodes.labels import LabelModel
+from gpcd.nodes.learner import degrees
 from gpcd.nodes.repair import Repair, Repairer, nearest
 from gpcd.nodes.selection import steady_blend
 from gpcd.noise_model import NoiseModel
@@ -81,3 +82,12 @@ def test_a_member_gets_weight_only_if_it_tells_something():
     members = [truth + normal(300, 3, seed=seed) for seed in (1, 2)] + [normal(300, 3, seed=3)]
     assert steady_blend(members[::2], truth.log()).weights[1] == pytest.approx(0, abs=0.02)
     assert steady_blend(members[:2], truth.log()).weights[1] > 0.7
+
+
+def test_degrees_tell_a_hub_from_its_leaves_and_from_a_lone_node():
+    star = Edges.of(torch.tensor([[0] * 10, list(range(1, 11))]), None, 12)
+    own, near, far = degrees(star).chunk(3, 1)
+    assert own.argmax(1)[[0, 1, 11]].tolist() == [7, 2, 0]  # log(11), log(2) and 0, over 0.35
+    torch.testing.assert_close(near[1], own[0])
+    torch.testing.assert_close(far[1], own[1])
+    assert not near[11].any()

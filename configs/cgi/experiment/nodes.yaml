@@ -1,5 +1,5 @@
 # @package _global_
-# The table of docs/nodes.md. Each case, a file in ../case/, is a graph with its labels.
+# The table of docs/real-labels.md. Each case, a file in ../case/, is a graph with its labels.
 repair: auto
 rivals: true
 
@@ -10,5 +10,5 @@ sweep:
 hydra:
   sweeper:
     params:
-      seed: range(10,15)
+      seed: range(20,25)
       case: cora_flip,cora_wrong,attacked,attacked_flip,attacked_training,cora,chameleon,pubmed,amazon_photo
