@@ -46,7 +46,7 @@ def test_candidates_are_resolved_within_their_sets():
 def test_a_label_does_not_return_to_its_node_through_the_neighbours():
     data, y = planted(signal=0.3)
     edges, nodes = Edges.of(data.edge_index, None, 360), torch.arange(180)
-    features, settings = views(edges, data.x / 3), ([3.0] * 3, Blend(torch.ones(3), torch.zeros(3)))
+    features, settings = views(edges, data.x / 3), ([3.0] * 4, Blend(torch.ones(4), torch.zeros(3)))
     held, seen = [], []
     for label in range(2):
         evidence = (
