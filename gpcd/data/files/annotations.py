@@ -15,7 +15,7 @@ from gpcd.data.files.layouts import read_answers
 from gpcd.data.files.missing import LOOKS_MISSING, are_floats, as_whole, without_missing
 from gpcd.data.files.names import plain_name
 from gpcd.data.files.tables import Table
-from gpcd.data.reading.categories import natural_order, positions, some
+from gpcd.data.reading.categories import natural_order, positions, similar_names, some
 from gpcd.data.reading.limits import check_classes
 from gpcd.errors import UserError
 from gpcd.noise_model.votes import Votes
@@ -61,6 +61,8 @@ class Annotations:
                 self.votes[items[row], annotator, self._use(name, table, row)] += 1
         if repeated := seen.total() - len(seen):
             table.note(f"{repeated:,} row(s) repeat an annotator's own vote, and count once.")
+        for group in similar_names(sorted({annotator for _, annotator, _ in self.votes})):
+            table.note(f"the annotators {some(group)} are spelt almost alike, but count apart.")
 
     def add_extras(self, table: Table) -> None:
         """The `truth`, `split` and `group` columns of a table that is mainly about other things."""

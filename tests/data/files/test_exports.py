@@ -275,3 +275,9 @@ def test_all_unusable_rows_are_named_or_skipped(load, tmp_path):
     told = describe_reading(data)
     for part in ("feature (number): 'v'", "a (1), a b (1)", "alike: 'a b', 'a-b'", "skipped: 3"):
         assert part in told
+
+
+def test_an_annotator_spelt_two_ways_is_noted(load):
+    data = load("graph,annotator,label\n1,ann,cat\n2,Ann.,dog\n3,bo,cat\n")
+    assert data.votes.annotators == ["Ann.", "ann", "bo"]
+    assert "the annotators 'Ann.', 'ann' are spelt almost alike" in notes(data)
