@@ -80,8 +80,8 @@ class CheapLearner:
     def from_state(cls, state: dict[str, Any]) -> Self:
         kernels = [Kernel(**kernel) for kernel in state["kernels"]]
         forest = state["forest"] and Forest(**state["forest"])
-        rebuilt = {"views": Views(**state["views"]), "kernels": kernels, "forest": forest}
-        return cls(**state | rebuilt)
+        rebuilt: dict[str, Any] = {"views": Views(**state["views"]), "kernels": kernels}
+        return cls(**state | rebuilt | {"forest": forest})
 
 
 class CheapFit:

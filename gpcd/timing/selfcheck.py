@@ -104,7 +104,8 @@ def _agrees(data: Prepared, encoder: str, device: torch.device) -> tuple[bool, s
 
 
 def _plan(device: torch.device, count: int) -> Plan:
-    settings = recipe_settings("strong") | {"epochs": count, "deterministic": True}
+    settings = recipe_settings("strong")
+    settings.update(epochs=count, deterministic=True)
     design = replace(_design("gpcd_plus", "residual"), readout=settings.pop("readout"))
     return Plan(design, Trainer(**settings, progress=False), 2, 0, device, committee=True)
 
