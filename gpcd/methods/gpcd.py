@@ -9,6 +9,13 @@ from torch import Tensor, nn
 
 from gpcd.causes import Nodes, extract_causes, match_causes
 from gpcd.graphs import GraphBatch, Loader
+from gpcd.losses import (
+    candidate_cross_entropy,
+    cause_vote_loss,
+    cause_votes,
+    guidance_loss,
+    node_level_loss,
+)
 from gpcd.losses.contrastive import similarities
 from gpcd.losses.joint import count_causes, joint_losses, pooled_scores
 from gpcd.methods.base import Method, Task
@@ -131,6 +138,31 @@ class GPCD(Method):
             yield Nodes(nodes, self.delta(nodes), batch.multiplicity)
 
     def loss(self, batch: GraphBatch) -> dict[str, Tensor]:
+        """Two forms that differ in rounding. With the first, a CPU repeats its published runs."""
+        return self.separate_losses(batch) if batch.x.is_cpu else self.fused_losses(batch)
+
+    def separate_losses(self, batch: GraphBatch) -> dict[str, Tensor]:
+        nodes = self.network.nodes(batch)
+        logits, scores = self.network.head(self.network.readout(nodes, batch)), self.delta(nodes)
+        graph, candidates, copies = batch.batch, batch.candidates, batch.multiplicity
+        node_loss = node_level_loss(scores, graph, candidates, multiplicity=copies)
+        terms = {
+            "ce": candidate_cross_entropy(logits, candidates),
+            "node": self.node_weight * node_loss,
+        }
+        if self.phase == AUXILIARY and len(self.centres):
+            cause = match_causes(nodes, self.centres, self.similarity)
+            votes = cause_votes(self.vectors, cause)
+            terms["vote"] = self.vote_weight * cause_vote_loss(
+                votes, graph, candidates, self.power, multiplicity=copies
+            )
+            terms["guidance"] = self.guidance_weight * guidance_loss(
+                scores, votes, graph, batch.num_graphs, matched=cause >= 0, multiplicity=copies
+            )
+        return terms
+
+    def fused_losses(self, batch: GraphBatch) -> dict[str, Tensor]:
+        """The same in about half the operations, whose launches bound a step on a GPU."""
         nodes, teacher = self.network.nodes(batch), None
         if self.phase == AUXILIARY and len(self.centres):
             shares = self._cause_shares(nodes, batch)

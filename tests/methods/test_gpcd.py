@@ -87,8 +87,9 @@ def test_a_step_has_the_values_and_gradients_of_the_four_plain_losses(merge_dept
         "vote": 1.3 * losses.cause_vote_loss(votes, batch.batch, candidates, 3, **copies),
         "guidance": 0.4 * losses.guidance_loss(scores, votes, batch.batch, **copies),
     }
-    joint, parameters = method.loss(batch), list(method.parameters())
+    joint, parameters = method.fused_losses(batch), list(method.parameters())
     torch.testing.assert_close(joint, plain)
+    torch.testing.assert_close(method.separate_losses(batch), plain)
     gradients = [torch.autograd.grad(sum(t.values()), parameters) for t in (joint, plain)]
     torch.testing.assert_close(*gradients)
 
