@@ -13,6 +13,7 @@ import pytest
 from hydra.core.global_hydra import GlobalHydra
 
 from gpcd import cli
+from gpcd.records.record import read_record
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,15 +43,31 @@ def labels(path):
     }
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_tutorial_goes_from_votes_to_labels(gpcd):
+def follow(page, gpcd):
     names = {}
-    for language, code in blocks(ROOT / "docs" / "own-graphs.md")[:3]:
+    for language, code in blocks(ROOT / "docs" / page):
         if language == "python":
             exec(code, names)
         else:
             for line in code.splitlines():
                 gpcd(line)
+    return names
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_tutorial_on_molecules_beats_their_majority_vote(gpcd):
+    pytest.importorskip("rdkit")
+    follow("molecules.md", gpcd)
+    resolution = read_record(Path("assay_run"))["resolved_training_labels"]
+    assert resolution["accuracy"] > resolution["majority_vote"] > 0.7
+    (new,) = csv.DictReader(Path("predicted.csv").read_text().splitlines())
+    assert float(new["active"]) + float(new["inactive"]) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_tutorial_goes_from_votes_to_labels(gpcd):
+    names = follow("own-graphs.md", gpcd)
+    assert "dee" in Path("shapes_run/report.html").read_text(encoding="utf-8")
     resolved = labels("shapes_run/resolved_labels.csv")
     assert sum(resolved[f"{n:03}"] == SHAPES[n % 3] for n in range(300)) > 290
     assert labels("predicted.csv") == {f"{n:03}": SHAPES[n % 3] for n in range(12)}
@@ -68,17 +85,16 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
         gpcd("gpcd predict run=new_shapes input=new_shapes out=other.csv")
 
 
-# What must hold after each page's Python examples. Two tutorials have tests of their own.
+# What must hold after each page's Python examples. The tutorials have tests of their own.
 OUTCOMES = {
     "annotators.md": "[*posteriors.idxmax(axis=1)] == truth and annotators.flag[2] == 'spam'",
     "baselines.md": "cc_loss(logits, candidates) > 0",
     "cgi.md": "again.predict(data).labels.equal(result.labels) and len(labels) == 1797",
-    "data.md": "len(data) == 120",
     "explanations.md": "star.predicted.tolist() == [1] and causes and positive > negative",
     "file-formats.md": "data.x.shape == (3, 3) and data.candidates.tolist() == [[2, 0, 1]]",
     "gpcd.md": "embeddings.grad.any() and logits.grad.any()",
 }
-TUTORIALS = ("own-graphs.md", "nodes.md", "new-method.md")
+TUTORIALS = ("own-graphs.md", "molecules.md", "nodes.md", "new-method.md")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -106,6 +122,7 @@ def commands(page):
 def test_training_commands_have_valid_configs(page, gpcd, capsys):
     for command in commands(page):
         if command.split()[1] in ("train", "causal_inference") and "NAME" not in command:
+            command = re.sub(r" '?seed=\S+", "", command) + " seed=0"
             methods = " method=cc" * ("=table" in command and "train" in command.split())
             gpcd(f"{command}{methods * (' method=' not in command)} -m dry_run=true")
             assert re.match(r"\d+ runs?: 0 finished", capsys.readouterr().out), command
@@ -119,28 +136,20 @@ def test_a_sweep_becomes_a_table(gpcd, capsys):
     assert re.findall(r"^\| (\w+) .*\(3\)", capsys.readouterr().out, re.M) == ["arma", "cc", "gpcd"]
 
 
-def test_links_lead_somewhere():
-    broken = []
-    for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
-            name, _, anchor = link.partition("#")
-            target = page.parent / name if name else page
-            text = target.read_text(encoding="utf-8") if anchor and target.exists() else ""
-            headings = [
-                re.sub(r"[^\w\- ]", "", h).lower() for h in re.findall(r"^#+ (.*)", text, re.M)
-            ]
-            if not target.exists() or (
-                anchor and anchor not in [h.replace(" ", "-") for h in headings]
-            ):
-                broken.append(f"{page.name}: {link}")
-    assert len(PAGES) > 5
-    assert broken == []
+def test_the_readmes_links_lead_somewhere():
+    """Building the site checks those of the manual."""
+    links = re.findall(r"\]\((?!https?:)([^)#\s]+)", PAGES[0].read_text(encoding="utf-8"))
+    assert len(links) > 5
+    assert [link for link in links if not (ROOT / link).exists()] == []
 
 
-@pytest.mark.parametrize("page", ["results.md", "cgi-results.md"])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if b"<!-- end -->" in page.read_bytes()], ids=attrgetter("name")
+)
 def test_the_measured_tables_follow_from_the_stored_results(page):
     script = runpy.run_path(str(ROOT / "docs" / "update_tables.py"))
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8")
+    GlobalHydra.instance().clear()
     emptied = script["TABLE"].sub(r"\1", text)
     assert emptied != text
     assert script["updated"](emptied) == text

@@ -1,0 +1,117 @@
+"""Tables that join several files of results/: `python docs/tables.py NAME`."""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from gpcd.reporting.papers.gpcd_numbers import COLUMNS
+
+RESULTS = Path(__file__).parents[1] / "results"
+RENAMED = {
+    "config.dataset.name": "data",
+    "config.seed": "seed",
+    "committee.members.cheap learner.test_accuracy": "cheap_learner",
+    "resolved_training_labels.accuracy": "resolved",
+    "resolved_training_labels.calibration_error": "calibration_error",
+    "test_set_coverage": "set_coverage",
+    "test_set_size": "set_size",
+}
+NAMES = {"lost": "Lost", "birdsong": "BirdSong", "graph_twitter": "Graph-Twitter"}
+CROWDS = {"music": "Music genres", "polarity": "Sentence polarity", "rated_tweets": "Rated tweets"}
+MOLECULES = {"b3db": "B3DB", "BBBP": "BBBP", "tox21": "Tox21, SR-p53"}
+FULL = {"committee": "auto", "feedback": True, "trainer.input_noise": "auto"}
+FULL |= {"trainer.schedule": "plateau", "encoder.name": "residual", "method.name": "gpcd_plus"}
+
+
+def read(name: str) -> pd.DataFrame:
+    lines = (RESULTS / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    return pd.json_normalize(list(map(json.loads, lines))).rename(columns=RENAMED)
+
+
+def having(runs: pd.DataFrame, **changes: object) -> pd.DataFrame:
+    settings = FULL | {key.replace("__", "."): value for key, value in changes.items()}
+    return runs[
+        pd.concat([runs[f"config.{k}"] == v for k, v in settings.items()], axis=1).all(axis=1)
+    ]
+
+
+def percent(runs: pd.DataFrame, column: str, spread: bool = False) -> pd.Series:
+    values = (100 * runs[column]).groupby(runs["data"], sort=False)
+    text = values.mean().map("{:.1f}".format)
+    return text + values.std().map(" ± {:.1f}".format) if spread else text
+
+
+def own_figures() -> dict[str, pd.Series]:
+    runs = read("committee")
+    ours = pd.concat([read("candidate_sets"), having(runs)], ignore_index=True)
+    rivals = {m: having(runs, committee="none", method__name=m) for m in ("cc", "supervised")}
+    return {
+        "Seeds": ours.groupby("data", sort=False).size().astype(str),
+        "Committee": percent(ours, "test_accuracy", spread=True),
+        "Cheap learner alone": percent(ours, "cheap_learner"),
+        **{f"`{m}`": percent(part, "test_accuracy", spread=True) for m, part in rivals.items()},
+        "Resolved rightly": percent(ours, "resolved"),
+        "Their calibration error": percent(ours, "calibration_error"),
+        "90% sets cover": percent(ours, "set_coverage"),
+        "Their size": ours.groupby("data")["set_size"].mean().map("{:.2f}".format),
+    }
+
+
+def ablation() -> dict[str, pd.Series]:
+    runs = read("committee")
+    lean = having(runs, committee="none")
+    runs = runs[runs["seed"].isin(lean["seed"]) & runs["data"].isin(lean["data"])]
+    variants = {
+        "All": having(runs),
+        "No feedback": having(runs, feedback=False),
+        "No committee": lean,
+        "Nor input noise": having(runs, committee="none", trainer__input_noise=0),
+        "Nor a schedule": having(runs, committee="none", trainer__schedule="constant"),
+        "Nor `residual`": having(runs, committee="none", encoder__name="arma"),
+    }
+    return {name: percent(part, "test_accuracy", spread=True) for name, part in variants.items()}
+
+
+def real_labels() -> dict[str, pd.Series]:
+    """For the README: our figure beside that of the best rival that was run."""
+    rows = {}
+    for name, runs in read("votes").groupby("data"):
+        right = 100 * runs.filter(regex=r"^resolvers\..*\.accuracy$").mean()
+        right.index = right.index.str.split(".").str[1]
+        rivals = right.drop("gpcd")
+        cells = f"{right['gpcd']:.1f}", f"{rivals.max():.1f} ({rivals.idxmax()})"
+        if name in CROWDS:
+            rows[CROWDS[name]] = "Labels resolved rightly (%)", *cells
+    for name, runs in read("molecules").groupby("data"):
+        auc = runs.groupby("model")["auc"].mean()
+        rows[MOLECULES[name]] = (
+            "Test AUC",
+            f"{auc['gpcd']:.3f}",
+            f"{auc['forest']:.3f} (random forest)",
+        )
+    return dict(pd.DataFrame(rows, ["Measure", "gpcd", "Best rival"]).T.items())
+
+
+def benchmarks() -> dict[str, pd.Series]:
+    """For the README."""
+    columns = {
+        name: column.drop(["lost", "birdsong"], errors="ignore")
+        for name, column in own_figures().items()
+    }
+    random = [column for column in COLUMNS if column.settings["noise.name"] == "random"]
+    paper = {column.settings["dataset.name"]: column.figures["gpcd"][0] for column in random}
+    return {
+        "Committee": columns["Committee"],
+        "`cc`": columns["`cc`"],
+        "True labels": columns["`supervised`"],
+        "GPCD in its paper": pd.Series(paper).map("{:.1f}".format),
+    }
+
+
+if __name__ == "__main__":
+    tables = own_figures, ablation, real_labels, benchmarks
+    columns = {table.__name__: table for table in tables}[sys.argv[1]]()
+    table = pd.DataFrame(columns, index=next(iter(columns.values())).index).fillna("")
+    print(table.rename(NAMES).rename_axis("Data").to_markdown(disable_numparse=True))
