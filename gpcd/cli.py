@@ -1,6 +1,7 @@
 """`gpcd <command> [overrides]`, which the files in scripts/ call too."""
 
 import ast
+import gc
 import importlib
 import os
 import sys
@@ -16,6 +17,8 @@ COMMANDS = {
 
 def run(command: str) -> None:
     """Run a command on `sys.argv`. A user's mistake ends it with one message and status 1."""
+    gc.set_threshold(50_000)  # at the default, importing torch spends much of its time collecting
+
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 

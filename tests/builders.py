@@ -1,5 +1,8 @@
 """Small graphs, tasks and configs for the tests."""
 
+from copy import deepcopy
+from functools import cache
+
 import torch
 from hydra import compose, initialize_config_module
 from torch_geometric.data import Data
@@ -45,10 +48,13 @@ def config_of(*overrides):
         return to_plain(compose("train", list(overrides)))
 
 
+_composed = cache(config_of)
+
+
 def easy_run(folder, *overrides):
     """A planned run on the easy graphs, with a narrow encoder unless another is named."""
     narrow = [] if any(o.startswith("encoder") for o in overrides) else ["encoder.widths=[16,16]"]
-    return plan_run(config_of(*EASY, f"out='{folder}'", *narrow, *overrides))
+    return plan_run(deepcopy(_composed(*EASY, *narrow, *overrides)) | {"out": str(folder)})
 
 
 def loader_of(graphs, candidates, device=CPU, batch_size=32, merge_depth=None):

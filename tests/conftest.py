@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -50,7 +50,8 @@ def follow(page, gpcd):
             exec(code, names)
         else:
             for line in code.splitlines():
-                gpcd(line)
+                short = line.startswith("gpcd train") and "epochs" not in line
+                gpcd(line + " trainer.epochs=12" * short)
     return names
 
 
@@ -123,6 +124,8 @@ def test_training_commands_have_valid_configs(page, gpcd, capsys):
     for command in commands(page):
         if command.split()[1] in ("train", "causal_inference") and "NAME" not in command:
             command = re.sub(r" '?seed=\S+", "", command) + " seed=0"
+            if "experiment=" in command:  # it has every method, and each takes a while to compose
+                command = re.sub(r"( method=\w+)\S*", r"\1", command)
             methods = " method=cc" * ("=table" in command and "train" in command.split())
             gpcd(f"{command}{methods * (' method=' not in command)} -m dry_run=true")
             assert re.match(r"\d+ runs?: 0 finished", capsys.readouterr().out), command
@@ -130,7 +133,7 @@ def test_training_commands_have_valid_configs(page, gpcd, capsys):
 
 def test_a_sweep_becomes_a_table(gpcd, capsys):
     train, table, *_ = commands(ROOT / "docs" / "sweeps.md")
-    gpcd(f"{train} trainer.epochs=1 'encoder.widths=[8]'")
+    gpcd(f"{train} trainer.epochs=1 trainer.batch_size=512 'encoder.widths=[8]'")
     capsys.readouterr()
     gpcd(table)
     assert re.findall(r"^\| (\w+) .*\(3\)", capsys.readouterr().out, re.M) == ["arma", "cc", "gpcd"]

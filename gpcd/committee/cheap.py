@@ -80,8 +80,7 @@ class CheapLearner:
     def from_state(cls, state: dict[str, Any]) -> Self:
         kernels = [Kernel(**kernel) for kernel in state["kernels"]]
         forest = state["forest"] and Forest(**state["forest"])
-        rebuilt: dict[str, Any] = {"views": Views(**state["views"]), "kernels": kernels}
-        return cls(**state | rebuilt | {"forest": forest})
+        return replace(cls(**state), views=Views(**state["views"]), kernels=kernels, forest=forest)
 
 
 class CheapFit:

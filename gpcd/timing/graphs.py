@@ -18,6 +18,7 @@ from gpcd.settings.groups import Config, build
 from gpcd.timing.measure import matmul_rate, seconds, seconds_and_peak
 from gpcd.timing.stock import stock_epoch
 from gpcd.training import Trainer
+from gpcd.training.compiling import compiled_loss, training_on
 
 Figures = dict[str, float]
 
@@ -48,8 +49,13 @@ class Workload:
 
     def epoch(self, method: Method, loader: Loader) -> Callable[[], object]:
         optimiser = self.trainer.optimiser(method.to(self.device))
-        loss = self.trainer.loss_of(method, loader)
-        return lambda: self.trainer.steps(method, optimiser, loader.shuffled(), loss)
+        loss = compiled_loss(method, loader) if self.trainer.compile else None
+
+        def epoch() -> None:
+            with training_on(method, loss):
+                self.trainer.steps(method, optimiser, loader.shuffled())
+
+        return epoch
 
     def first(self, count: int) -> "Workload":
         return replace(self, graphs=self.graphs.slice(0, count), candidates=self.candidates[:count])

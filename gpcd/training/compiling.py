@@ -1,6 +1,7 @@
 """A method's loss through `torch.compile`, on batches of one shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -22,13 +23,27 @@ def compiled_loss(method: Method, train: Loader) -> Loss:
             "reads nor changes edges, such as cc, gpcd or gpcd_plus."
         )
     shape, mode = Shape.of(train), "reduce-overhead" if train.store.device.type == "cuda" else None
-    fast = torch.compile(method.loss, dynamic=False, mode=mode)
+    eager = method.loss
+    fast = torch.compile(eager, dynamic=False, mode=mode)
 
     def loss(batch: GraphBatch) -> dict[str, Tensor]:
         if not shape.holds(batch):
-            return method.loss(batch)
+            return eager(batch)
         batch = shape.pad(batch)
         _ = batch.ptr, batch.sizes, batch.adjacency.edge_index  # cached, which would end the trace
         return fast(batch)
 
     return loss
+
+
+@contextmanager
+def training_on(method: Method, loss: Loss | None) -> Iterator[None]:
+    """Within the block, `loss` takes the place of the method's own."""
+    if loss is None:
+        yield
+        return
+    vars(method)["loss"] = loss
+    try:
+        yield
+    finally:
+        del vars(method)["loss"]

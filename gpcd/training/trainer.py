@@ -22,7 +22,7 @@ from gpcd.settings.checks import check_settings
 from gpcd.system.devices import deterministic
 from gpcd.system.seeding import seeded
 from gpcd.system.storage import check_version, read_tensors, write_tensors
-from gpcd.training.compiling import Loss, compiled_loss
+from gpcd.training.compiling import compiled_loss, training_on
 from gpcd.training.controls import Controls, Steering, Teacher
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.progress import show_epoch, show_events
@@ -111,13 +111,14 @@ class Trainer:
         plateau = patience if self.schedule == "plateau" else math.inf
         steering = Steering(train, val, evidence, teacher, self.input_noise, plateau)
         _warn_if_slow(self.precision, device)
-        loss = self.loss_of(method, train)
+        loss = compiled_loss(method, train) if self.compile else None
 
         while len(result.history) < self.epochs and _stale(result, method) < patience:
             epoch, started = len(result.history), time.perf_counter()
             with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
                 controls = steering.current(result)
-                entry = self._epoch(epoch, method, loss, optimiser, steering, controls, seed)
+                with training_on(method, loss):
+                    entry = self._epoch(epoch, method, optimiser, steering, controls, seed)
                 with optimiser.averaged():
                     logits = None if val is None else method.logits(val.loader)
                     entry["val"] = {} if val is None or logits is None else val.scores_of(logits)
@@ -141,15 +142,8 @@ class Trainer:
         lr = min(3e-3, 0.2 / method.task.num_features) if self.lr == "auto" else self.lr
         return Optimiser(method, lr, self.weight_decay, self.average, self.precision == "float16")
 
-    def loss_of(self, method: Method, train: Loader) -> Loss:
-        return compiled_loss(method, train) if self.compile else method.loss
-
     def steps(
-        self,
-        method: Method,
-        optimiser: Optimiser,
-        batches: Iterable[GraphBatch],
-        loss: Loss | None = None,
+        self, method: Method, optimiser: Optimiser, batches: Iterable[GraphBatch]
     ) -> dict[str, Tensor]:
         """One step per batch. Returns each term's mean, left on the device so as not to wait."""
         method.train()
@@ -157,7 +151,7 @@ class Trainer:
         graphs, dtype = 0, getattr(torch, self.precision)
         for batch in batches:
             with torch.autocast(batch.x.device.type, dtype, enabled=dtype != torch.float32):
-                terms = (loss or method.loss)(batch)
+                terms = method.loss(batch)
             optimiser.step(torch.stack([term.float() for term in terms.values()]).sum())
             with torch.no_grad():
                 method.end_step(batch)
@@ -170,7 +164,6 @@ class Trainer:
         self,
         epoch: int,
         method: Method,
-        loss: Loss,
         optimiser: Optimiser,
         steering: Steering,
         controls: Controls,
@@ -185,7 +178,7 @@ class Trainer:
         label, hide = f"epoch {epoch + 1} {method.phase}", None if self.progress else True
         steered = steering.batches(method, controls)
         with tqdm(steered, label, len(train), leave=False, unit="batch", disable=hide) as batches:
-            terms = {k: float(v) for k, v in self.steps(method, optimiser, batches, loss).items()}
+            terms = {k: float(v) for k, v in self.steps(method, optimiser, batches).items()}
         losses = {"loss": sum(terms.values()), "terms": terms}
         return {"epoch": epoch + 1, "phase": method.phase, **losses, "events": events, "val": {}}
 
