@@ -71,7 +71,8 @@ def ablation() -> dict[str, pd.Series]:
         "Nor a schedule": having(runs, committee="none", trainer__schedule="constant"),
         "Nor `residual`": having(runs, committee="none", encoder__name="arma"),
     }
-    return {name: percent(part, "test_accuracy", spread=True) for name, part in variants.items()}
+    complete = {name: part for name, part in variants.items() if len(part) == len(lean)}
+    return {name: percent(part, "test_accuracy", spread=True) for name, part in complete.items()}
 
 
 def real_labels() -> dict[str, pd.Series]:
@@ -113,5 +114,6 @@ def benchmarks() -> dict[str, pd.Series]:
 if __name__ == "__main__":
     tables = own_figures, ablation, real_labels, benchmarks
     columns = {table.__name__: table for table in tables}[sys.argv[1]]()
-    table = pd.DataFrame(columns, index=next(iter(columns.values())).index).fillna("")
+    table = pd.DataFrame(columns, index=next(iter(columns.values())).index)
+    table = table.astype(object).fillna("")
     print(table.rename(NAMES).rename_axis("Data").to_markdown(disable_numparse=True))
