@@ -1,17 +1,17 @@
 """Propagation as a sparse product, which never holds one message per edge."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from gpcd.graphs.packed import pointers
 
+_SUM = 0  # the mode of an embedding bag
 _WIDE = 512  # features, from which grouping sibling leaves saves more than it costs
 
 
@@ -25,25 +25,22 @@ class Rows(NamedTuple):
     def times(self, dense: Tensor) -> Tensor:
         # A weighted embedding bag is a CSR product. Unlike torch.sparse it accepts repeated
         # entries, is repeatable on CUDA, and is as fast on one make of CPU as on another.
-        return F.embedding_bag(
-            self.column,
-            dense.contiguous(),
-            self.ptr,
-            mode="sum",
-            per_sample_weights=self.value,
-            include_last_offset=True,
-        )
+        ptr, column, value = self
+        return torch.embedding_bag(
+            dense.contiguous(), column, ptr, False, _SUM, False, value, True
+        )[0]
 
 
 class _ProductWithTranspose(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dense: Tensor, matrix: Rows, transpose: Rows) -> Tensor:
         ctx.pair = transpose, matrix
-        return matrix._replace(value=matrix.value.detach()).times(dense.detach())
+        return matrix.times(dense.detach())
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _product_with_transpose(gradient, *ctx.pair), None, None
+        transpose, matrix = ctx.pair
+        return sparse_product(transpose, gradient, matrix), None, None
 
 
 _product_with_transpose: Callable[[Tensor, Rows, Rows], Tensor] = _ProductWithTranspose.apply
@@ -51,11 +48,11 @@ _product_with_transpose: Callable[[Tensor, Rows, Rows], Tensor] = _ProductWithTr
 
 def sparse_product(matrix: Rows, dense: Tensor, transpose: Rows | None = None) -> Tensor:
     """`matrix @ dense`, in the matrix's precision. A known transpose speeds up the gradient."""
-    with torch.autocast(dense.device.type, enabled=False):
+    if dense.dtype != matrix.value.dtype:
         dense = dense.to(matrix.value.dtype)
-        if transpose is None or matrix.value.requires_grad:
-            return matrix.times(dense)
-        return _product_with_transpose(dense, matrix, transpose)
+    if transpose is None or matrix.value.requires_grad or not dense.requires_grad:
+        return matrix.times(dense)
+    return _product_with_transpose(dense, matrix, transpose)
 
 
 def normalise(source: Tensor, target: Tensor, weight: Tensor, num_nodes: int) -> Tensor:
@@ -112,13 +109,45 @@ class Adjacency:
             return sparse_product(self.matrix, h, self.transpose)
         return sparse_product(self.matrix._replace(value=self.matrix.value * edge_mask), h)
 
+    def send(self, h: Tensor) -> Tensor:
+        """The row of `h` `[N, F]` at each edge's source, `[E, F]`."""
+        if not (h.is_cpu and h.requires_grad) or torch.compiler.is_compiling():
+            return h.index_select(0, self.matrix.column)
+        return sparse_product(self._sources[0], h, self._sources[1])
+
     def collect(self, messages: Tensor, *scales: Tensor | None) -> Tensor:
         """Each node's sum of the `messages` `[E, F]` on its edges, times all `scales` `[E]`."""
+        by_node, by_edge = self.targets
+        if given := [scale for scale in scales if scale is not None]:
+            factor = reduce(torch.mul, given)
+            by_node, by_edge = by_node._replace(value=factor), by_edge._replace(value=factor)
+        return sparse_product(by_node, messages, by_edge)
+
+    def sum_neighbours(self, h: Tensor, edge_mask: Tensor | None = None) -> Tensor:
+        """`A h`, with the weights as they were before normalisation."""
+        if self.weight is not None or edge_mask is not None or self.transpose is None:
+            return self.collect(self.send(h), self.weight, edge_mask)
+        ones = torch.ones_like(self.matrix.value)
+        return sparse_product(
+            self.matrix._replace(value=ones), h, self.transpose._replace(value=ones)
+        )
+
+    @cached_property
+    def targets(self) -> tuple[Rows, Rows]:
+        """The `[N, E]` matrix with a 1 for each edge at its target, and its transpose."""
         ptr, column, value = self.matrix
-        factor = math.prod((s for s in scales if s is not None), start=torch.ones_like(value))
-        steps = torch.arange(len(column) + 1, device=ptr.device)
-        by_edge = Rows(steps, self.edge_index[1], factor)
-        return sparse_product(Rows(ptr.long(), steps[:-1], factor), messages, by_edge)
+        steps, ones = torch.arange(len(column) + 1, device=ptr.device), torch.ones_like(value)
+        return Rows(ptr.long(), steps[:-1], ones), Rows(steps, self.edge_index[1], ones)
+
+    @cached_property
+    def _sources(self) -> tuple[Rows, Rows]:
+        """The `[E, N]` matrix that picks each edge's source, and its transpose, on a CPU.
+
+        The gradient of `index_select` there takes several times as long.
+        """
+        source, (steps, _, ones) = self.edge_index[0], self.targets[1]
+        ptr = pointers(torch.bincount(source, minlength=len(self.matrix.ptr) - 1))
+        return Rows(steps, source, ones), Rows(ptr, source.argsort(stable=True), ones)
 
     def propagate_product(
         self, x: Tensor, weight: Tensor, edge_mask: Tensor | None = None
@@ -139,14 +168,18 @@ class Adjacency:
 
 def _sibling_leaves(outgoing: Rows) -> tuple[Rows, Rows, Rows]:
     """Matrices that average each group, hand its row to its members, and the latter's transpose."""
-    nodes = len(outgoing.ptr) - 1
-    steps, ones = torch.arange(nodes + 1), torch.ones(nodes)
-    edge = outgoing.ptr[:-1].clamp_max(len(outgoing.column) - 1)
-    value = outgoing.value.index_select(0, edge)
-    leaf = (outgoing.ptr.diff() == 1) & (value > 0)
-    key = torch.where(leaf, nodes + outgoing.column.index_select(0, edge), steps[:-1])
-    _, group, sizes = key.unique(return_inverse=True, return_counts=True)
-    share = torch.where(leaf, value, ones)
-    share /= torch.bincount(group, share).index_select(0, group)
-    ptr, members = pointers(sizes), group.argsort(stable=True)
-    return Rows(ptr, members, share[members]), Rows(steps, group, ones), Rows(ptr, members, ones)
+    starts, column, values = (part.numpy() for part in outgoing)  # NumPy has less overhead
+    nodes = len(starts) - 1
+    steps, edge = np.arange(nodes + 1), starts[:-1].clip(max=len(column) - 1)
+    leaf = (np.diff(starts) == 1) & (values[edge] > 0)
+    key = np.where(leaf, nodes + column[edge], steps[:-1])
+    _, group, sizes = np.unique(key, return_inverse=True, return_counts=True)
+    share, total = np.where(leaf, values[edge], 1), np.zeros(len(sizes), values.dtype)
+    np.add.at(total, group, share)
+    ptr, members = np.append(0, sizes.cumsum()), group.argsort(kind="stable")
+    share, ones = (share / total[group])[members], np.ones_like(share)
+    mean, spread, collect = (
+        Rows(*map(torch.from_numpy, parts))
+        for parts in ((ptr, members, share), (steps, group, ones), (ptr, members, ones))
+    )
+    return mean, spread, collect

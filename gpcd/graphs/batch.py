@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Literal, Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from gpcd.graphs.adjacency import Adjacency, Rows, sparse_product
 from gpcd.graphs.packed import rows
 
 Pooling = Literal["mean", "sum", "max"]
+_MAX = 2  # the mode of an embedding bag
 
 
 @dataclass(frozen=True)
@@ -90,19 +90,23 @@ class GraphBatch:
 
     def pool(self, h: Tensor, how: Pooling = "mean") -> Tensor:
         """From `[N, F]` to `[B, F]`. A graph without nodes gets zeros."""
+        h = h if h.dtype == torch.float64 else h.float()
         steps = torch.arange(len(h) + 1, device=h.device)
-        h = h.to(torch.promote_types(h.dtype, torch.float32))
-        if how == "max" and self.padding is not None:
-            h = h.masked_fill(self.padding[:, None], -torch.inf)
-        if how == "max" and h.is_cuda and torch.are_deterministic_algorithms_enabled():
-            index, blank = self.batch[:, None].expand_as(h), h.new_zeros(self.num_graphs, h.size(1))
-            return blank.scatter_reduce(0, index, h, "amax", include_self=False)
-        if how == "max":  # quicker, but on CUDA its gradient does not repeat
-            return F.embedding_bag(steps[:-1], h, self.ptr, mode="max", include_last_offset=True)
+        if how == "max":
+            return self._largest(h, steps[:-1])
         weight = h.new_ones(len(h)) if self.multiplicity is None else self.multiplicity.to(h.dtype)
         by_graph, by_node = Rows(self.ptr, steps[:-1], weight), Rows(steps, self.batch, weight)
         total = sparse_product(by_graph, h, by_node)
         return total if how == "sum" else total / self.sizes.clamp_min(1)[:, None]
+
+    def _largest(self, h: Tensor, nodes: Tensor) -> Tensor:
+        """An embedding bag finds the rows. Its own gradient is slow, and on CUDA does not repeat."""
+        if self.padding is not None:
+            h = h.masked_fill(self.padding[:, None], -torch.inf)
+        found = torch.embedding_bag(h.detach(), nodes, self.ptr, False, _MAX, False, None, True)
+        if not (h.requires_grad and len(h)):
+            return found[0]
+        return h.gather(0, found[3].clamp_min(0)).where(self.sizes[:, None] > 0, 0)
 
     def with_features(self, x: Tensor) -> Self:
         return replace(self, x=x, propagated=None)

@@ -41,6 +41,6 @@ class Loader:
     def __iter__(self) -> Iterator[GraphBatch]:
         count = len(self.graphs)
         order = torch.randperm(count) if self.shuffle else torch.arange(count)
-        for start in range(0, count, self.batch_size):
-            samples = order[start : start + self.batch_size]
-            yield self.store.cut(self.graphs[samples], samples, self.candidates[samples])
+        yield from self.store.cut(
+            self.graphs[order], order, self.candidates[order], self.batch_size
+        )

@@ -1,5 +1,6 @@
 """Graphs made ready for training: normalised once, and cut into batches by index."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from gpcd.graphs.sparse import normalised, to_matrix, transposed
 _WORTH_MERGING = 0.85  # share of distinct nodes below which merging pays
 _MOST_PROPAGATED_BYTES = 1_500_000_000
 _DEVICE_SHARE = 0.5  # of the free memory, which the graphs may fill
+_CUT_AT_ONCE = 100_000  # rows plus edges, whose indices then still fit in a CPU's cache
 
 
 class _Edges(NamedTuple):
@@ -68,45 +70,63 @@ class GraphStore:
         """Each graph's rows and edges, `[G]` each."""
         return self._node_ptr.diff(), self._edges.edge_ptr.diff()
 
-    def cut(self, graphs: Tensor, sample_id: Tensor, candidates: Tensor) -> GraphBatch:
-        """The batch of `graphs` `[B]`. The arguments are on the CPU; nothing waits for CUDA."""
+    def cut(
+        self, graphs: Tensor, sample_id: Tensor, candidates: Tensor, batch_size: int
+    ) -> Iterator[GraphBatch]:
+        """`graphs` `[n]` in batches. The arguments are on the CPU; nothing waits for CUDA.
+
+        Small batches are indexed many at a time, since each operation costs more than its work.
+        """
+        entries = batch_size * (self.num_rows + len(self._edges.source)) / max(1, len(self))
+        step = batch_size * max(1, int(_CUT_AT_ONCE / max(1, entries)))
+        for start in range(0, len(graphs), step):
+            part = slice(start, start + step)
+            yield from self._cut(graphs[part], sample_id[part], candidates[part], batch_size)
+
+    def _cut(
+        self, graphs: Tensor, sample_id: Tensor, candidates: Tensor, batch_size: int
+    ) -> Iterator[GraphBatch]:
         matrices = [self._edges] + ([] if self._reverse is None else [self._reverse])
-        bounds = torch.stack([graphs, graphs + 1])
-        spans = torch.stack(
-            [ptr[bounds] for ptr in (self._node_ptr, *(m.edge_ptr for m in matrices))]
-        )
-        counts = spans[:, 1] - spans[:, 0]
-        totals, firsts = counts.sum(1).tolist(), counts.cumsum(1) - counts
-        # For nodes and for edges: how many each graph has, and how far the batch moves them.
-        plan = torch.cat([counts, spans[:, 0] - firsts, firsts[:1], sample_id[None]])
+        plan, sizes = _plan([self._node_ptr, *(m.edge_ptr for m in matrices)], graphs, batch_size)
+        plan = torch.cat([plan, sample_id[None]])
         if self._home.type == "cuda":  # one upload, which float64 holds exactly
             both = _move(torch.cat([plan.double(), candidates.T.double()]), self._home)
             plan, candidates = both[: len(plan)].long(), both[len(plan) :].T.to(candidates.dtype)
-        counts, shifts, (first_row, sample_id) = plan.split([len(totals), len(totals), 2])
+        counts, shifts, (first_row, place, sample_id) = plan.split([len(sizes), len(sizes), 3])
 
         def chosen(kind: int) -> tuple[Tensor, Tensor]:
-            graph = torch.repeat_interleave(counts[kind], output_size=totals[kind])
-            steps = torch.arange(totals[kind], device=self._home)
+            graph = torch.repeat_interleave(counts[kind], output_size=sum(sizes[kind]))
+            steps = torch.arange(len(graph), device=self._home)
             return graph, steps.add_(shifts[kind].index_select(0, graph))
 
-        batch, nodes = chosen(0)
-        rows, edges = [], []
+        owner, nodes = chosen(0)
+        first_row, rows, edges = first_row.int(), [], []
         for kind, matrix in enumerate(matrices, 1):
             graph, taken = chosen(kind)
             source = matrix.source.index_select(0, taken).add_(first_row.index_select(0, graph))
             ptr = pointers(matrix.degree.index_select(0, nodes)).int()
-            rows.append(Rows(*map(self._send, (ptr, source, matrix.value.index_select(0, taken)))))
-            edges.append(taken)
-        return GraphBatch(
-            x=self._send(self._x.index_select(0, nodes)),
-            batch=self._send(batch),
-            adjacency=Adjacency(rows[0], rows[-1], self._take(self._weight, edges[0])),
-            sample_id=self._send(sample_id),
-            candidates=self._send(candidates),
-            multiplicity=self._take(self._multiplicity, nodes),
-            propagated=self._take(self._propagated, nodes),
-            edge_attr=self._take(self._edge_attr, edges[0]),
-        )
+            whole = Rows(*map(self._send, (ptr, source, matrix.value.index_select(0, taken))))
+            rows.append(_blocks(whole, sizes[0], sizes[kind]))
+            edges.append(taken.split(sizes[kind]))
+        for blocks, own_nodes, own_edges, batch, samples, votes in zip(
+            zip(*rows, strict=True),
+            nodes.split(sizes[0]),
+            edges[0],
+            self._send(place.index_select(0, owner)).split(sizes[0]),
+            self._send(sample_id).split(batch_size),
+            self._send(candidates).split(batch_size),
+            strict=True,
+        ):
+            yield GraphBatch(
+                x=self._send(self._x.index_select(0, own_nodes)),
+                batch=batch,
+                adjacency=Adjacency(blocks[0], blocks[-1], self._take(self._weight, own_edges)),
+                sample_id=samples,
+                candidates=votes,
+                multiplicity=self._take(self._multiplicity, own_nodes),
+                propagated=self._take(self._propagated, own_nodes),
+                edge_attr=self._take(self._edge_attr, own_edges),
+            )
 
     def _place(self, graphs: PackedGraphs) -> _Edges:
         assert graphs.weight is not None
@@ -118,6 +138,32 @@ class GraphStore:
 
     def _send(self, tensor: Tensor) -> Tensor:
         return _move(tensor, self.device)
+
+
+def _plan(ptrs: list[Tensor], graphs: Tensor, batch_size: int) -> tuple[Tensor, list[list[int]]]:
+    """Where n graphs go, for K kinds of entry (rows, then edges) with offsets `ptrs` in the store.
+
+    Returns:
+        `[2K + 2, n]`: each graph's entries of each kind, how far they move, its first row in its
+        batch, and its place there. And for each kind, the entries of each batch.
+    """
+    bounds = torch.stack([graphs, graphs + 1])
+    starts, stops = torch.stack([ptr[bounds] for ptr in ptrs], 1)
+    counts, steps = stops - starts, torch.arange(len(graphs))
+    firsts, place = counts.cumsum(1) - counts, steps % batch_size
+    first_row = firsts[0] - firsts[0, steps - place]
+    sizes = firsts[:, ::batch_size].diff(append=counts.sum(1, keepdim=True))
+    return torch.cat([counts, starts - firsts, first_row[None], place[None]]), sizes.tolist()
+
+
+def _blocks(matrix: Rows, rows: list[int], entries: list[int]) -> Iterator[Rows]:
+    """Consecutive blocks of so many `rows` and `entries`."""
+    row = entry = 0
+    columns, values = matrix.column.split(entries), matrix.value.split(entries)
+    for height, count, column, value in zip(rows, entries, columns, values, strict=True):
+        ptr = matrix.ptr[row : row + height + 1]
+        yield Rows(ptr - entry if entry else ptr, column, value)
+        row, entry = row + height, entry + count
 
 
 def _move(tensor: Tensor, device: torch.device) -> Tensor:

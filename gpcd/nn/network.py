@@ -93,7 +93,8 @@ class Network(nn.Module):
 
     def readout(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
         """`[B, graph_width]`."""
-        return torch.cat([batch.pool(nodes, how) for how in self.poolings], 1)
+        pooled = [batch.pool(nodes, how) for how in self.poolings]
+        return pooled[0] if len(pooled) == 1 else torch.cat(pooled, 1)
 
     def embed(self, batch: GraphBatch) -> Tensor:
         """The graph features that the head reads, `[B, graph_width]`."""

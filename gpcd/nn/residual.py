@@ -50,22 +50,25 @@ class GINELayer(nn.Module):
         super().__init__()
         self.edge = nn.Linear(edge_dim, in_channels) if edge_dim else None
         self.mlp = nn.Sequential(
-            nn.Linear(in_channels, out_channels), nn.ReLU(), nn.Linear(out_channels, out_channels)
+            nn.Linear(in_channels, out_channels),
+            nn.ReLU(inplace=True),
+            nn.Linear(out_channels, out_channels),
         )
         self.norm = NodeNorm(out_channels)
 
     def forward(self, x: Tensor, batch: GraphBatch) -> Tensor:
-        messages = _messages(x, self.edge, batch)
-        summed = batch.adjacency.collect(messages, batch.edge_weight, batch.edge_mask)
-        return self.norm(self.mlp(x + summed), batch.multiplicity).relu_()
+        adjacency, mask = batch.adjacency, batch.edge_mask
+        if self.edge is None:
+            summed = adjacency.sum_neighbours(x.relu(), mask)
+        else:
+            summed = adjacency.collect(_messages(x, self.edge, batch), adjacency.weight, mask)
+        return self.norm(self.mlp(summed.add_(x)), batch.multiplicity).relu_()
 
 
-def _messages(x: Tensor, edge: nn.Linear | None, batch: GraphBatch) -> Tensor:
+def _messages(x: Tensor, edge: nn.Linear, batch: GraphBatch) -> Tensor:
     """`ReLU(x_u + edge(e_uv))` for each edge, `[E, F]`. Missing features count as zeros."""
-    sent = x.index_select(0, batch.adjacency.matrix.column)
-    if edge is not None:
-        sent = sent + (edge.bias if batch.edge_attr is None else edge(batch.edge_attr))
-    return sent.relu_()
+    sent = batch.adjacency.send(x)
+    return sent.add_(edge.bias if batch.edge_attr is None else edge(batch.edge_attr)).relu_()
 
 
 class _Stack(nn.Module):

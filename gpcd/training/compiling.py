@@ -30,7 +30,7 @@ def compiled_loss(method: Method, train: Loader) -> Loss:
         if not shape.holds(batch):
             return eager(batch)
         batch = shape.pad(batch)
-        _ = batch.ptr, batch.sizes, batch.adjacency.edge_index  # cached, which would end the trace
+        _ = batch.ptr, batch.sizes, batch.adjacency.targets  # cached, which would end the trace
         return fast(batch)
 
     return loss

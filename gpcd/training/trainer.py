@@ -4,7 +4,9 @@ import math
 import time
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -148,15 +150,16 @@ class Trainer:
         """One step per batch. Returns each term's mean, left on the device so as not to wait."""
         method.train()
         totals: dict[str, Tensor] = {}
-        graphs, dtype = 0, getattr(torch, self.precision)
+        graphs, dtype, half = 0, getattr(torch, self.precision), self.precision != "float32"
         for batch in batches:
-            with torch.autocast(batch.x.device.type, dtype, enabled=dtype != torch.float32):
-                terms = method.loss(batch)
-            optimiser.step(torch.stack([term.float() for term in terms.values()]).sum())
+            with torch.autocast(batch.x.device.type, dtype) if half else nullcontext():
+                terms = {name: term.float() for name, term in method.loss(batch).items()}
+            optimiser.step(reduce(torch.add, terms.values()))
             with torch.no_grad():
                 method.end_step(batch)
                 for name, term in terms.items():
-                    totals[name] = term.float() * batch.num_graphs + totals.get(name, 0)
+                    total = totals[name] if name in totals else torch.zeros_like(term)
+                    totals[name] = total.add_(term, alpha=batch.num_graphs)
             graphs += batch.num_graphs
         return {name: total / graphs for name, total in totals.items()}
 
@@ -234,7 +237,7 @@ def _save(
     path: Path, method: Method, optimiser: Optimiser, result: Result, best: dict[str, Tensor]
 ) -> None:
     state = {"method": method.state_dict(), "optimiser": optimiser.state_dict(), "best": best}
-    write_tensors(path, {"format_version": FORMAT_VERSION, "result": asdict(result), **state})
+    write_tensors(path, {"format_version": FORMAT_VERSION, "result": vars(result), **state})
 
 
 def _resume(path: Path, method: Method, optimiser: Optimiser) -> tuple[Result, dict[str, Tensor]]:
