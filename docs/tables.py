@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from gpcd.reporting.papers.gpcd_numbers import COLUMNS
@@ -111,8 +112,36 @@ def benchmarks() -> dict[str, pd.Series]:
     }
 
 
+def speed() -> dict[str, pd.Series]:
+    def spread(ratios: np.ndarray) -> str:
+        if not len(ratios):
+            return ""
+        low, middle, high = np.percentile(ratios, [25, 50, 75])
+        digits = 2 if middle < 10 else 0
+        return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+    rows = []
+    for run in read("speed").itertuples():
+        ours, old, floor, stock = map(np.array, (run.ours, run.old, run.floor, run.stock))
+        paired = ours[: len(old)]
+        rows.append(
+            {
+                "data": run.data,
+                "Encoder": f"`{run.encoder}`",
+                "Threads": run.threads,
+                "Step (ms)": f"{1000 * np.median(ours) / run.steps:.1f}",
+                "Speed-up over stock": spread(stock / ours[: len(stock)]),
+                "Times the floor": spread(paired / floor),
+                "Time above the floor, as a share of 0.1.0's": spread(
+                    (paired - floor) / (old - floor)
+                ),
+            }
+        )
+    return dict(pd.DataFrame(rows).set_index("data").items())
+
+
 if __name__ == "__main__":
-    tables = own_figures, ablation, real_labels, benchmarks
+    tables = own_figures, ablation, real_labels, benchmarks, speed
     columns = {table.__name__: table for table in tables}[sys.argv[1]]()
     table = pd.DataFrame(columns, index=next(iter(columns.values())).index)
     table = table.astype(object).fillna("")

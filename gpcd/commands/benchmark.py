@@ -18,7 +18,9 @@ from gpcd.settings.groups import Config
 class BenchmarkConfig:
     """The keys that benchmark.yaml adds to train.yaml."""
 
-    suite: Literal["epochs", "causes", "scaling", "cgi", "annotators", "nodes", "committee"]
+    suite: Literal[
+        "epochs", "profile", "causes", "scaling", "cgi", "annotators", "nodes", "committee"
+    ]
     graphs: Count | None
     repeats: Count
     threads: Count | None
@@ -86,8 +88,8 @@ def _graph_figures(raw: Config, settings: BenchmarkConfig) -> Mapping[str, float
         device,
         settings.repeats,
     )
-    suites = {"epochs": graphs.epochs, "causes": graphs.causes, "scaling": graphs.scaling}
-    return suites[settings.suite](work)
+    suites = graphs.epochs, graphs.profile, graphs.causes, graphs.scaling
+    return {suite.__name__: suite for suite in suites}[settings.suite](work)
 
 
 def main() -> None:

@@ -152,18 +152,23 @@ class Adjacency:
     def propagate_product(
         self, x: Tensor, weight: Tensor, edge_mask: Tensor | None = None
     ) -> Tensor:
-        """`Â x W`, for x `[N, F]` and W `[F, H]` with H at most F.
+        """`Â x W`, for x `[N, F]` and W `[F, H]` with H at most F."""
+        if edge_mask is not None or (leaves := self.sibling_leaves(x)) is None:
+            return self.propagate(x @ weight, edge_mask)
+        mean, spread, collect = leaves
+        return self.propagate(sparse_product(spread, sparse_product(mean, x) @ weight, collect))
+
+    def sibling_leaves(self, x: Tensor) -> tuple[Rows, Rows, Rows] | None:
+        """The groups' matrices, if they save time on these features `[N, F]`.
 
         Nodes whose only edge leads to the same node, as a parse tree's sibling leaves do, matter
         only through their weighted mean. So a wide x needs just one product for each such group.
-        Counting the groups would wait for a CUDA device, so this is for the CPU.
+        Counting the groups would wait for a CUDA device, and a compiler needs a fixed number.
         """
         wide = x.is_cpu and x.size(1) >= _WIDE and len(self.matrix.column) > 0
-        wide = wide and not torch.compiler.is_compiling()  # the groups have no fixed number
-        if not wide or self.transpose is None or edge_mask is not None:
-            return self.propagate(x @ weight, edge_mask)
-        mean, spread, collect = _sibling_leaves(self.transpose)
-        return self.propagate(sparse_product(spread, sparse_product(mean, x) @ weight, collect))
+        if not wide or self.transpose is None or torch.compiler.is_compiling():
+            return None
+        return _sibling_leaves(self.transpose)
 
 
 def _sibling_leaves(outgoing: Rows) -> tuple[Rows, Rows, Rows]:

@@ -100,7 +100,7 @@ class GraphBatch:
         return total if how == "sum" else total / self.sizes.clamp_min(1)[:, None]
 
     def _largest(self, h: Tensor, nodes: Tensor) -> Tensor:
-        """An embedding bag finds the rows. Its own gradient is slow, and on CUDA does not repeat."""
+        """An embedding bag finds the rows. Its own gradient is slow, and on CUDA unrepeatable."""
         if self.padding is not None:
             h = h.masked_fill(self.padding[:, None], -torch.inf)
         found = torch.embedding_bag(h.detach(), nodes, self.ptr, False, _MAX, False, None, True)

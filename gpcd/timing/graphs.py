@@ -21,6 +21,13 @@ from gpcd.training import Trainer
 from gpcd.training.compiling import compiled_loss, training_on
 
 Figures = dict[str, float]
+_KERNELS = {
+    "dense products": "mm addmm addmm_",
+    "sparse products and gathering": "_embedding_bag_forward_only index_select",
+    "passes over nodes": "add add_ copy_ cat sum clamp_min_ threshold_backward native_batch_norm "
+    "native_batch_norm_backward",
+    "Adam": "_fused_adam_",
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ def epochs(work: Workload) -> Figures:
     tuned_time, stock_time, stock_peak = map(median, zip(*rounds, strict=True))
     ratios = [slow / quick for quick, slow, _ in rounds]
     nodes, rows = len(work.graphs.x), loaders[0].store.num_rows
-    floor = _operations_per_node([work.graphs.x.size(1), *work.encoder["widths"]]) / matmul_rate(
+    floor = operations_per_node([work.graphs.x.size(1), *work.encoder["widths"]]) / matmul_rate(
         device
     )
     return {
@@ -100,10 +107,27 @@ def epochs(work: Workload) -> Figures:
     }
 
 
-def _operations_per_node(widths: list[int]) -> int:
+def operations_per_node(widths: list[int]) -> int:
     """Two weight matrices a layer, each used forward and for two gradients; x needs none."""
     products = [2 * 2 * inputs * outputs for inputs, outputs in pairwise(widths)]
     return 3 * sum(products) - products[0]
+
+
+def profile(work: Workload) -> Figures:
+    """Where a CPU spends a step of `arma`. The profiler's own cost falls in the last line."""
+    method = Averaging(work.task())
+    loader = work.loader(method)
+    epoch = work.epoch(method, loader)
+    epoch()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        total = sum(seconds(epoch, work.device) for _ in range(work.repeats))
+    taken = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
+    shares = {
+        f"{kind}, %": 100 * sum(taken.get(f"aten::{name}", 0) for name in names.split()) / total
+        for kind, names in _KERNELS.items()
+    }
+    rest = {"small operations, autograd and Python, %": 100 - sum(shares.values())}
+    return {"step, ms": 1000 * total / work.repeats / len(loader)} | shares | rest
 
 
 def scaling(work: Workload) -> Figures:

@@ -83,18 +83,18 @@ def test_a_committee_learns_from_votes_and_predicts():
 
 
 # The most waits and operations of a step in the last phase, with cutting the batch and with Adam.
-# A method that is not listed must not wait.
+# They are means over four steps. A method that is not listed must not wait.
 WAITS = {"ciga": 4, "dir": 4, "pico": 1}
-OPERATIONS = {"arma": 96, "gpcd": 150}
+OPERATIONS = {"arma": 96, "gpcd": 134}
 UPLOADS = 1
 
 
 @pytest.mark.parametrize("name", DISTINCT)
 def test_a_steady_step(name):
-    candidates = torch.tensor([[1.0, 1, 0], [0, 2, 1], [1, 0, 1]]).repeat(4, 1)
+    candidates = torch.tensor([[1.0, 1, 0], [0, 2, 1], [1, 0, 1]]).repeat(8, 1)
     settings = HURRIED | {"readout": ["mean"]}
-    method, loader = method_on(easy_graphs(12), candidates, name, device=CUDA, **settings)
-    trainer, loader = Trainer(), replace(loader, batch_size=12)
+    method, loader = method_on(easy_graphs(24), candidates, name, device=CUDA, **settings)
+    trainer, loader = Trainer(), replace(loader, batch_size=6)
     optimiser = trainer.optimiser(method)
     for epoch in range(2):
         method.eval().start_epoch(epoch, loader)
@@ -102,7 +102,8 @@ def test_a_steady_step(name):
         trainer.steps(method, optimiser, loader)
     clear_counts()
     trainer.steps(method, optimiser, loader)
-    assert standin.waits.total() <= WAITS.get(name, 0), standin.waits
-    assert 0 < standin.uploads.total() <= UPLOADS, standin.uploads
-    assert 0 < standin.kernels.total() <= OPERATIONS.get(name, 1000), standin.kernels
+    steps = len(loader)
+    assert standin.waits.total() / steps <= WAITS.get(name, 0), standin.waits
+    assert 0 < standin.uploads.total() / steps <= UPLOADS, standin.uploads
+    assert 0 < standin.kernels.total() / steps <= OPERATIONS.get(name, 1000), standin.kernels
     assert not standin.unrepeatable

@@ -1,5 +1,7 @@
 """The tuned path computes what PyG computes."""
 
+from dataclasses import replace
+
 import networkx as nx
 import pytest
 import torch
@@ -46,8 +48,8 @@ def paired_weights(stock, layer):
     return zip(theirs, (layer.neighbour_weight, layer.root_weight, layer.bias), strict=True)
 
 
-def check_against_pyg(graphs, device):
-    encoder, whole = ARMAEncoder(graphs[0].num_features, [8, 5]), Batch.from_data_list(graphs)
+def check_against_pyg(graphs, device, widths=(8, 5)):
+    encoder, whole = ARMAEncoder(graphs[0].num_features, widths), Batch.from_data_list(graphs)
     layers, expected = stock_copy(encoder), whole.x
     for layer in layers:
         expected = layer(expected, whole.edge_index, whole.edge_weight)
@@ -68,6 +70,55 @@ def check_against_pyg(graphs, device):
 @given(st.integers(0, 10**6), st.sampled_from([3, 12, 200, 600]), st.booleans(), st.booleans())
 def test_outputs_and_gradients_equal_armaconv(seed, width, directed, weighted):
     check_against_pyg(random_graphs(seed, width, directed, weighted), CPU)
+
+
+@pytest.mark.parametrize("widths", [[8], [8, 8, 5], [5, 8]])
+def test_any_depth_equals_armaconv(widths):
+    check_against_pyg(random_graphs(0, 12, True, True), CPU, widths)
+
+
+@pytest.mark.parametrize("width", [3, 12, 200, 600])
+def test_the_written_out_derivative_equals_autograds_twice_over(width):
+    [batch] = loader_of(random_graphs(0, width, True, True), torch.ones(5, 2))
+    encoder, calls, found = ARMAEncoder(width, [8, 5]), [], []
+    for _ in range(2):
+        out, weights = encode(encoder, batch), list(encoder.parameters())
+        plain = torch.autograd.grad(out.square().sum(), weights, retain_graph=True)
+        first = torch.autograd.grad(out.square().sum(), weights, create_graph=True)
+        second = torch.autograd.grad(sum(g.square().sum() for g in first), weights)
+        found.append((out, plain, first, second))
+        encoder.layers[0].register_forward_hook(lambda *_: calls.append(1))
+    assert calls == [1]  # a hook is honoured, by the layers' own pass
+    assert type(found[0][0].grad_fn) is not type(found[1][0].grad_fn)
+    torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("at_once", [1, 70, 10**6])
+@pytest.mark.parametrize("directed", [False, True])
+def test_batches_are_the_same_however_many_are_cut_at_once(at_once, directed, monkeypatch):
+    monkeypatch.setattr("gpcd.graphs.store._CUT_AT_ONCE", at_once)
+    graphs, votes = 3 * random_graphs(0, 3, directed, True), torch.rand(15, 2)
+    batches = list(replace(loader_of(graphs, votes), batch_size=2).shuffled())
+    assert sorted(torch.cat([batch.sample_id for batch in batches]).tolist()) == list(range(15))
+    for batch in batches:
+        whole = Batch.from_data_list([graphs[i] for i in batch.sample_id])
+        alone = GraphBatch.from_tensors(whole.x, whole.edge_index, whole.batch, whole.edge_weight)
+        assert torch.equal(batch.candidates, votes[batch.sample_id])
+        for part in "x", "batch", "edge_index", "edge_weight":
+            assert torch.equal(getattr(batch, part), getattr(alone, part))
+        dense = alone.adjacency.propagate(eye := torch.eye(len(whole.x)))
+        torch.testing.assert_close(batch.adjacency.matrix.times(eye), dense)
+        torch.testing.assert_close(batch.adjacency.transpose.times(eye), dense.T)
+
+
+def test_the_largest_value_alone_gets_a_gradient_and_an_empty_graph_none():
+    [batch] = loader_of(random_graphs(0, 2, False, False)[:3], torch.ones(3, 2))
+    batch = batch.subgraph(nodes=torch.tensor([0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 0]).bool())
+    h = torch.tensor([[-1.0, 5], [2, 3], [-4, -6]], requires_grad=True)
+    pooled = batch.pool(h, "max")
+    pooled.backward(torch.tensor([[1.0, 2], [3, 4], [5, 6]]))
+    assert pooled.tolist() == [[0, 0], [2, 5], [-4, -6]]
+    assert h.grad.tolist() == [[0, 4], [3, 0], [5, 6]]
 
 
 @cuda
