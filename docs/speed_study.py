@@ -41,7 +41,7 @@ def serve() -> None:
         if not line.isdecimal():
             *parts, candidates = torch.load(line)
             method, trainer = Averaging(Task(parts[0].size(1), candidates)), Trainer()
-            store = GraphStore(PackedGraphs(*parts), CPU, method.network.encoder.merge_depth)
+            store = GraphStore(PackedGraphs(*parts), CPU, len(method.network.encoder.layers))
             loader = Loader(store, torch.arange(len(store)), candidates).shuffled()
             epoch = partial(trainer.steps, method, trainer.optimiser(method), loader)
         else:
