@@ -165,7 +165,9 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):
         Each training graph is judged by one of `folds` extra models that never saw it, so that
         memorised candidates do not count twice.
         """
-        check_settings(self.fit_resolve_proba, {"folds": folds}, supplied=["graphs"])
+        check_settings(
+            PartialLabelClassifier.fit_resolve_proba, {"folds": folds}, supplied=["self", "graphs"]
+        )
         return self._fit(graphs, true_labels, votes, folds).numpy()
 
     def predict_proba(self, graphs: Any) -> NDArray[np.float32]:

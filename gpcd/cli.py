@@ -17,7 +17,7 @@ COMMANDS = {
 
 def run(command: str) -> None:
     """Run a command on `sys.argv`. A user's mistake ends it with one message and status 1."""
-    gc.set_threshold(50_000)  # at the default, importing torch spends much of its time collecting
+    gc.set_threshold(50_000)  # imports make many objects, and little garbage
 
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException

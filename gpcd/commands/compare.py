@@ -83,7 +83,7 @@ def _measure(
                 "test_accuracy": case.test_accuracy,
                 **scores(case),
                 "curves": answers.curves(case) if curves else None,
-                "reruns": answers.reruns(case) if path and again[name] <= reruns else None,
+                "reruns": answers.reruns(case) if again[name] <= reruns else None,
             }
         )
     return results

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpcd.graphs.packed import pointers
+
 _TREES, _LEAF = 160, 3
 _MOST_DRAWS = 4000  # for one tree, so that the forest's size is bounded
 _SMOOTHING = 0.03
@@ -52,7 +54,7 @@ class Forest:
             fitted.fit(rows.numpy(), posterior.numpy())
         trees = [tree.tree_ for tree in fitted.estimators_]
         sizes = torch.tensor([tree.node_count for tree in trees])
-        roots = sizes.cumsum(0) - sizes
+        roots = pointers(sizes)[:-1]
 
         def joined(name: str) -> Tensor:
             return torch.from_numpy(np.concatenate([getattr(tree, name) for tree in trees]))

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -45,15 +46,21 @@ def check_settings(
             hint = f"Did you mean {prefix}{close[0]}?" if close else f"Known: {', '.join(named)}."
             raise UserError(f"There is no setting {prefix}{key}. {hint if named else ''}".strip())
 
-    checked, types = dict(settings), _annotations(target)
+    checked = dict(settings)
     for name, parameter in named.items():
         if name in settings:
-            checked[name] = _check_value(settings[name], types.get(name, Any), prefix + name)
+            checked[name] = _check_value(settings[name], _validator(target, name), prefix + name)
         elif parameter.default is parameter.empty:
             raise UserError(f"{prefix}{name} is required. Set it with {prefix}{name}=...")
         else:
             checked[name] = parameter.default
     return checked
+
+
+@lru_cache(1024)  # a sweep checks the same signatures for each of its runs
+def _validator(target: Callable[..., Any], name: str) -> TypeAdapter[Any]:
+    annotation: Any = _annotations(target).get(name, Any)
+    return TypeAdapter(tuple[annotation], config=_RULES)
 
 
 def _annotations(target: Callable[..., Any]) -> dict[str, Any]:
@@ -64,9 +71,9 @@ def _annotations(target: Callable[..., Any]) -> dict[str, Any]:
         return {}
 
 
-def _check_value(value: Any, annotation: Any, key: str) -> Any:
+def _check_value(value: Any, validator: TypeAdapter[Any], key: str) -> Any:
     try:
-        return TypeAdapter(tuple[annotation], config=_RULES).validate_python((value,))[0]
+        return validator.validate_python((value,))[0]
     except ValidationError as error:
         reasons = dict.fromkeys(e["msg"].replace("Input", "it", 1) for e in error.errors())
         raise UserError(f"{key}={value!r} is not valid: {', or '.join(reasons)}.") from None

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import TRAIN, UNKNOWN
-from gpcd.errors import UserError
 from gpcd.experiments.crowd.case import Case
 from gpcd.experiments.graph.run import plan_run
 from gpcd.noise_model import fit_noise_model
@@ -53,12 +52,12 @@ def curves(case: Case) -> dict[str, list[Point]]:
     return found
 
 
-def reruns(case: Case) -> dict[str, Point]:
-    """Answer our queue in a copy of the data's folder and train again, by each route."""
+def reruns(case: Case) -> dict[str, Point] | None:
+    """Answer our queue in a copy of the data's folder, if it has one, and train by each route."""
     config, dataset = case.record["config"], case.dataset
-    source = Path(config["dataset"].get("path") or "").expanduser()
-    if "path" not in config["dataset"] or not source.is_dir():
-        raise UserError(f"reruns needs runs on a folder, and {case.record['folder']} is none.")
+    path = config["dataset"].get("path")
+    if not path or not (source := Path(path).expanduser()).is_dir():
+        return None
     answers, ids = _answers(case, case.resolved, RERUN_SHARE), dataset.graph_ids
     pairs = zip(case.graphs.tolist(), answers.tolist(), strict=True)
     rows = [(ids[graph], dataset.class_names[label]) for graph, label in pairs if label >= 0]
