@@ -10,7 +10,8 @@ ROOT = Path(__file__).parents[1]
 # A part may import the parts of earlier layers.
 LAYERS = [
     "errors losses causes cgi",
-    "system settings graphs metrics noise_model",
+    "system settings",
+    "graphs metrics noise_model",
     "nn committee",
     "records",
     "review data",

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs.packed import pointers
+from gpcd.system.products import product
 
 _SUM = 0  # the mode of an embedding bag
 _WIDE = 512  # features, from which grouping sibling leaves saves more than it costs
@@ -154,9 +155,10 @@ class Adjacency:
     ) -> Tensor:
         """`Â x W`, for x `[N, F]` and W `[F, H]` with H at most F."""
         if edge_mask is not None or (leaves := self.sibling_leaves(x)) is None:
-            return self.propagate(x @ weight, edge_mask)
+            return self.propagate(product(x, weight), edge_mask)
         mean, spread, collect = leaves
-        return self.propagate(sparse_product(spread, sparse_product(mean, x) @ weight, collect))
+        messages = product(sparse_product(mean, x), weight)
+        return self.propagate(sparse_product(spread, messages, collect))
 
     def sibling_leaves(self, x: Tensor) -> tuple[Rows, Rows, Rows] | None:
         """The groups' matrices, if they save time on these features `[N, F]`.

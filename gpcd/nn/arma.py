@@ -12,6 +12,7 @@ from gpcd.graphs.adjacency import Adjacency
 from gpcd.graphs.batch import GraphBatch
 from gpcd.nn.arma_direct import direct_pass
 from gpcd.settings import Count
+from gpcd.system.products import product
 
 
 class ARMALayer(nn.Module):
@@ -40,13 +41,13 @@ class ARMALayer(nn.Module):
             if propagated is None:
                 propagated = adjacency.propagate(x, edge_mask)
             weight = torch.cat([self.root_weight, self.neighbour_weight])
-            return torch.addmm(self.bias, torch.cat([x, propagated], 1), weight).relu_()
-        out = torch.addmm(self.bias, x, self.root_weight)
+            return product(torch.cat([x, propagated], 1), weight, self.bias).relu_()
+        out = product(x, self.root_weight, self.bias)
         if propagated is None:
             return out.add_(
                 adjacency.propagate_product(x, self.neighbour_weight, edge_mask)
             ).relu_()
-        return torch.addmm(out, propagated, self.neighbour_weight).relu_()
+        return product(propagated, self.neighbour_weight, out).relu_()
 
 
 class ARMAEncoder(nn.Module):

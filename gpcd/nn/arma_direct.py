@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs.adjacency import Adjacency, Rows
+from gpcd.system.products import over_rows, product
 
 _mask = torch.ops.aten.threshold_backward  # ReLU's derivative, in one pass
 
@@ -46,8 +47,8 @@ class _Layers(torch.autograd.Function):
         outputs = [hidden.relu_()]
         for start in range(3, len(weights), 3):
             root, neighbour, bias = weights[start : start + 3]
-            messages = adjacency.matrix.times(outputs[-1] @ neighbour)
-            outputs.append(torch.addmm(bias, outputs[-1], root).add_(messages).relu_())
+            messages = adjacency.matrix.times(product(outputs[-1], neighbour))
+            outputs.append(product(outputs[-1], root, bias).add_(messages).relu_())
         ctx.save_for_backward(*weights, *outputs)
         ctx.transpose, ctx.plain, ctx.depth = adjacency.transpose, plain, len(outputs)
         return outputs[-1]
@@ -64,8 +65,8 @@ class _Layers(torch.autograd.Function):
         for layer in range(ctx.depth - 1, 0, -1):
             x, (root, neighbour) = outputs[layer - 1], weights[3 * layer : 3 * layer + 2]
             returned = ctx.transpose.times(gradient)
-            found = [x.T @ gradient, x.T @ returned, gradient.sum(0), *found]
-            gradient = (gradient @ root.T).addmm_(returned, neighbour.T)
+            found = [over_rows(x, gradient), over_rows(x, returned), gradient.sum(0), *found]
+            gradient = product(returned, neighbour.T, product(gradient, root.T))
             _mask.grad_input(gradient, x, 0, grad_input=gradient)
         return None, None, None, None, *ctx.first(gradient), gradient.sum(0), *found
 
@@ -83,15 +84,15 @@ def _first_layer(
     assert transpose is not None
     if root.size(0) < root.size(1):
         both = torch.cat([x, matrix.times(x) if propagated is None else propagated], 1)
-        return torch.addmm(bias, both, torch.cat([root, neighbour])), lambda g: (both.T @ g).chunk(
-            2
-        )
-    out = torch.addmm(bias, x, root)
+        out = product(both, torch.cat([root, neighbour]), bias)
+        return out, lambda g: over_rows(both, g).chunk(2)
+    out = product(x, root, bias)
     if (known := propagated) is not None:
-        return out.addmm_(known, neighbour), lambda g: (x.T @ g, known.T @ g)
+        return product(known, neighbour, out), lambda g: (over_rows(x, g), over_rows(known, g))
     if (leaves := adjacency.sibling_leaves(x)) is None:
-        return out.add_(matrix.times(x @ neighbour)), lambda g: (x.T @ g, x.T @ transpose.times(g))
+        out.add_(matrix.times(product(x, neighbour)))
+        return out, lambda g: (over_rows(x, g), over_rows(x, transpose.times(g)))
     mean, spread, collect = leaves
     means, groups = mean.times(x), spread.column.index_select(0, matrix.column)
-    out.add_(Rows(matrix.ptr.long(), groups, matrix.value).times(means @ neighbour))
-    return out, lambda g: (x.T @ g, means.T @ collect.times(transpose.times(g)))
+    out.add_(Rows(matrix.ptr.long(), groups, matrix.value).times(product(means, neighbour)))
+    return out, lambda g: (over_rows(x, g), over_rows(means, collect.times(transpose.times(g))))

@@ -7,6 +7,8 @@ from collections.abc import Callable
 import psutil
 import torch
 
+from gpcd.system.products import product
+
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
     """The wall time of `work`, including what it leaves queued on a CUDA device."""
@@ -43,7 +45,7 @@ def matmul_rate(device: torch.device) -> float:
     """The best rate, in operations a second, of a large dense product in single precision."""
     size = 8192 if device.type == "cuda" else 1024
     matrix = torch.rand(size, size, device=device)
-    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, device) for _ in range(8))
+    return 2 * size**3 / min(seconds(lambda: product(matrix, matrix), device) for _ in range(8))
 
 
 def _wait(device: torch.device) -> None:

@@ -1,6 +1,6 @@
 from command_line import command, refusal
 
-from gpcd.graphs.adjacency import Adjacency
+from gpcd.nn.arma_direct import direct_pass
 from gpcd.timing import selfcheck
 
 
@@ -13,12 +13,11 @@ def test_a_sound_machine_passes_and_is_timed(tmp_path):
 
 
 def test_a_wrong_gradient_and_a_crash_are_reported(tmp_path, monkeypatch):
-    def wrong(self, h, edge_mask=None):
-        out = propagate(self, h, edge_mask)
-        return out if self.transpose is None else 2 * out - out.detach()  # on the tuned path alone
+    def wrong(*arguments):
+        out = direct_pass(*arguments)
+        return 2 * out - out.detach()
 
-    propagate = Adjacency.propagate
-    monkeypatch.setattr(Adjacency, "propagate", wrong)
+    monkeypatch.setattr("gpcd.nn.arma.direct_pass", wrong)
     monkeypatch.setattr(selfcheck, "_ENCODERS", ["arma"])
     monkeypatch.setattr(selfcheck, "STOCK_LAYERS", {})
     monkeypatch.setattr(selfcheck, "_plan", None)

@@ -80,17 +80,19 @@ def test_any_depth_equals_armaconv(widths):
 @pytest.mark.parametrize("width", [3, 12, 200, 600])
 def test_the_written_out_derivative_equals_autograds_twice_over(width):
     [batch] = loader_of(random_graphs(0, width, True, True), torch.ones(5, 2))
+    torch.manual_seed(0)
     encoder, calls, found = ARMAEncoder(width, [8, 5]), [], []
     for _ in range(2):
         out, weights = encode(encoder, batch), list(encoder.parameters())
         plain = torch.autograd.grad(out.square().sum(), weights, retain_graph=True)
         first = torch.autograd.grad(out.square().sum(), weights, create_graph=True)
         second = torch.autograd.grad(sum(g.square().sum() for g in first), weights)
-        found.append((out, plain, first, second))
+        found.append([out, *plain, *first, *second])
         encoder.layers[0].register_forward_hook(lambda *_: calls.append(1))
     assert calls == [1]  # a hook is honoured, by the layers' own pass
     assert type(found[0][0].grad_fn) is not type(found[1][0].grad_fn)
-    torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
+    for ours, autograds in zip(*found, strict=True):
+        assert (ours - autograds).abs().max() <= 1e-5 * autograds.abs().max()
 
 
 @pytest.mark.parametrize("at_once", [1, 70, 10**6])

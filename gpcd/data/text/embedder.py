@@ -12,6 +12,7 @@ from torch import Tensor
 
 from gpcd.errors import UserError, import_extra
 from gpcd.system.devices import resolve_device
+from gpcd.system.products import quicken
 
 DEFAULT_EMBEDDER = "google-bert/bert-base-uncased"
 _PIECES_PER_BATCH = 2048
@@ -55,12 +56,14 @@ def load_pretrained(name: str, device: torch.device, **tokenizing: Any) -> tuple
     transformers.logging.disable_progress_bar()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **tokenizing)
-        return tokenizer, transformers.AutoModel.from_pretrained(name).to(device).eval()
+        model = transformers.AutoModel.from_pretrained(name).to(device).eval()
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(
             f"Could not load the text encoder {name}. {download_advice(name)} ({cause})"
         ) from error
+    quicken(model)
+    return tokenizer, model
 
 
 class Window(NamedTuple):
