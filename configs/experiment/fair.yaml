@@ -1,0 +1,15 @@
+# @package _global_
+# Every method on one recipe. On the small sets each seed chooses its rate on its validation
+# graphs: table.py choose=trainer.lr.
+sweep:
+  over:
+    - seed=10,11,12
+    - recipe=standard
+    - trainer.patience=auto
+    - method=arma,dir,ciga,disc,pico,ml_pll,html,deer,prism,vote,proden,cc,lws,gpcd_no_lambda,gpcd_no_aux,gpcd,gpcd_fitted,gpcd_plus,supervised
+  columns:
+    twitter: [dataset=graph_twitter, noise=random]
+    twitter_0.9: [dataset=graph_twitter, noise=competitive, noise.rho=0.9]
+    sst5: [dataset=graph_sst5, noise=random]
+    letter: [dataset=tu, dataset.name=Letter-high, noise=flip, noise.q=0.5, trainer.epochs=25, "trainer.lr=1e-3,3e-3,1e-2"]
+    enzymes: [dataset=tu, dataset.name=ENZYMES, noise=flip, noise.q=0.5, "trainer.lr=1e-3,3e-3,1e-2"]
