@@ -32,7 +32,7 @@ def over_rows(x: Tensor, y: Tensor) -> Tensor:
 
 
 def quicken(model: nn.Module) -> None:
-    """Let the linear layers of a model that only predicts use `product`."""
+    """Let the linear layers of a model that only predicts use oneDNN, without gradients."""
     for name, layer in model.named_children():
         if type(layer) is nn.Linear and layer.weight.is_cpu and _onednn_is_faster():
             setattr(model, name, _Linear(layer))
@@ -62,8 +62,8 @@ def _usual_rows(rows: int) -> int:
     return rows >> spare << spare
 
 
-def _onednn(x: Tensor, weight: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, weight.T, None, "none", [], "")
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight.T, bias, "none", [], "")
 
 
 class _Product(torch.autograd.Function):
@@ -71,7 +71,8 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
         rows = _usual_rows(len(x))
-        return torch.cat([_onednn(x[:rows], weight), x[rows:] @ weight])
+        most = _onednn(x[:rows], weight)
+        return most if rows == len(x) else torch.cat([most, x[rows:] @ weight])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
@@ -83,10 +84,14 @@ class _Product(torch.autograd.Function):
 
 
 class _Linear(nn.Module):
+    """Many layers share each shape, so here a kernel for every number of rows is worth it."""
+
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.weight = layer.weight.detach().T.contiguous().T  # oneDNN need not reorder this
         self.bias = layer.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        return product(x.flatten(0, -2), self.weight.T, self.bias).unflatten(0, x.shape[:-1])
+        if _pays(x.flatten(0, -2), self.weight.T):
+            return _onednn(x, self.weight.T, self.bias)
+        return nn.functional.linear(x, self.weight, self.bias)

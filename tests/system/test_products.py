@@ -18,7 +18,7 @@ def shapes(monkeypatch):
     """Those that reach oneDNN."""
     seen, onednn = [], products._onednn
     monkeypatch.setattr(products, "_onednn_is_faster", lambda: True)
-    monkeypatch.setattr(products, "_onednn", lambda x, w: seen.append(x.shape) or onednn(x, w))
+    monkeypatch.setattr(products, "_onednn", lambda *a: seen.append(a[0].shape) or onednn(*a))
     torch.manual_seed(0)
     return seen
 
