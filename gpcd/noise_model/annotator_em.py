@@ -16,6 +16,10 @@ from gpcd.noise_model.annotator_lone import Lone, first_say
 _ROUNDS, _TOLERANCE = 40, 1e-4
 _TUNING_ROUNDS = (2, 8)
 _STRENGTHS = {"accuracy_votes": (2.0, 8.0, 32.0, 128.0), "row_votes": (4.0, 16.0, 64.0, 256.0)}
+# Where most ballots are of voices this small, a vote comes back to vouch for itself through its
+# voice's other items. The likelihood then favours weak shrinkage, so only strong ones are tried.
+_FEW_BALLOTS = 12
+_STRONG = {"accuracy_votes": (8.0, 32.0, 128.0), "row_votes": (64.0, 256.0)}
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
     posterior = settled(ballots.per_item(ballots.mix(chances).log()).softmax(1), beliefs.known)
     shares = torch.full((classes,), 1 / classes) if beliefs.prior is None else beliefs.prior
     weight, strengths = 0.0, dict[str, float]()
+    few = ballots.voice.bincount()[ballots.voice].median() <= _FEW_BALLOTS
 
     def logits(weight: float) -> Tensor:
         opinion = beliefs.opinion
@@ -97,7 +102,7 @@ def estimate(ballots: Ballots, voices: int, classes: int, beliefs: Beliefs) -> E
         if beliefs.prior is None:
             shares = (lone.counted(posterior)[voted].sum(0) + 1) / (voted.sum() + classes)
         if round_ in _TUNING_ROUNDS:
-            for name, values in _STRENGTHS.items():
+            for name, values in (_STRONG if few else _STRENGTHS).items():
                 strengths[name] = min((misfit_with(name, value), value) for value in values)[1]
             confusions = replace(confusions, **strengths)  # type: ignore[arg-type]
         chances = confusions.held_out(ballots, row, marked)

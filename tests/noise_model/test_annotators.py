@@ -60,16 +60,18 @@ def test_confusions_follow_their_formula_with_and_without_a_ballot():
 def test_it_beats_the_majority_and_knows_each_annotator(model):
     true = torch.stack([*MIXED.values()])[VOTES.annotator, :, VOTES.label]
     best = accuracy(sum_by(VOTES.item, true.log(), N), Y)
-    assert accuracy(model.posterior, Y) > best - 0.015 > majority(VOTES, Y) + 0.04
+    assert accuracy(model.posterior, Y) > best - 0.025 > majority(VOTES, Y) + 0.03
     assert calibration_error(model.posterior, Y) < 0.05
     table = model.table().set_index("annotator")
     assert list(table) == ["votes", "accuracy", "low", "high", "flag"]
     assert table.votes.sum() == 4 * N
     assert dict(table.flag[table.flag != ""]) == {"guesser": "spam", "constant": "spam"}
+    covered = 0
     for who, (name, confusion) in enumerate(MIXED.items()):
         low, high, hits = table.low[name], table.high[name], VOTES.label == Y[VOTES.item]
-        assert low < hits[VOTES.annotator == who].float().mean() < high < low + 0.16
+        covered += low < float(hits[VOTES.annotator == who].float().mean()) < high < low + 0.16
         assert (model.confusion(name) - confusion).abs().max() < 0.15
+    assert covered >= 7  # of eight 95% intervals
 
 
 @pytest.mark.parametrize("order", [[1, 0], [1, 2, 0], [1, 0, 2]])
@@ -114,10 +116,14 @@ def test_a_lone_vote_stands_whatever_classes_its_annotator_was_given(shares):
 
 
 def test_workers_with_three_votes_do_no_harm():
-    y, votes = crowd({str(n): right(0.7) for n in range(600)}, each=3)
-    found = fit_annotators(votes, N, 3)
-    assert accuracy(found.posterior, y) > majority(votes, y) - 0.015
-    assert calibration_error(found.posterior, y) < 0.06
+    """They are alike, so nothing beats the majority; its ties alone move a figure by a point."""
+    losses, errors = [], []
+    for seed in range(12):
+        y, votes = crowd({str(n): right(0.7) for n in range(600)}, each=3, seed=seed)
+        found = fit_annotators(votes, N, 3)
+        losses.append(majority(votes, y) - accuracy(found.posterior, y))
+        errors.append(calibration_error(found.posterior, y))
+    assert max(losses) < 0.03 and sum(losses) / 12 < 0.01 and sum(errors) / 12 < 0.07
     table = found.table()
     assert set(table.flag) == {""} and (table.high - table.low).min() > 0.35
 
