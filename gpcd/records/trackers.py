@@ -56,7 +56,7 @@ class WandB:
             id=_entries(folder).get("wandb") or _note(folder, wandb=uuid.uuid4().hex),
             name=_title(folder),
             config=config,
-            dir=folder,
+            dir=str(folder),
             resume="allow",
         )
         self.run.define_metric("*", step_metric="epoch")

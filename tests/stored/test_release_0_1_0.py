@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from command_line import command
 
 from gpcd import PartialLabelClassifier
@@ -96,4 +97,7 @@ def test_a_command_finds_its_folder_and_draws_the_same_data(pinned):
     (folder / "config.json").write_text(json.dumps(pinned["claim"]))
     assert command(*shlex.split(pinned["command"]), "runs=claimed") == 0
     assert [path.parent for path in Path("claimed").rglob("result.json")] == [folder]
+    draw = float(torch.empty(1).exponential_(generator=torch.Generator().manual_seed(0)))
+    if "competitive" in pinned["folder"] and draw != pytest.approx(3.5083, abs=1e-4):
+        pytest.skip("this build of torch has another multinomial stream, which picks tied rivals")
     assert read_record(folder)["data"]["digest"] == pinned["digest"]

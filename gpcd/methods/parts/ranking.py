@@ -55,7 +55,7 @@ def nearby_nodes(batch: GraphBatch, counts: Tensor, hops: int | None = None) -> 
 
 def enough_hops(batch: GraphBatch) -> int:
     """Twice the reach of one node in each component: no undirected graph has a longer distance."""
-    source, target = batch.edge_index.cpu().numpy()
+    source, target = batch.edge_index.cpu().int().numpy()  # SciPy 1.13 takes no wider indices
     edges = coo_array((np.ones(len(source)), (source, target)), shape=[len(batch.x)] * 2)
     roots = np.unique(csgraph.connected_components(edges, directed=False)[1], return_index=True)[1]
     return 2 * int(csgraph.dijkstra(edges, False, roots, unweighted=True, min_only=True).max())
