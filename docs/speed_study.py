@@ -92,6 +92,7 @@ def study(name: str, count: int, overrides: list[str], old: Callable) -> Iterato
         case = {"data": name, "encoder": encoder, "threads": threads, "steps": len(loader)}
         yield (
             case
+            | {"cpu": torch.cpu.get_capabilities()["cpu_name"]}
             | {key: [round(t, 5) for t in times[key]] for key in times}
             | {"versions": versions()}
         )

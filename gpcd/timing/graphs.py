@@ -22,7 +22,7 @@ from gpcd.training.compiling import compiled_loss, training_on
 
 Figures = dict[str, float]
 _KERNELS = {
-    "dense products": "mm addmm addmm_",
+    "dense products": "_linear_pointwise mm addmm addmm_",
     "sparse products and gathering": "_embedding_bag_forward_only index_select",
     "passes over nodes": "add add_ copy_ cat sum clamp_min_ threshold_backward native_batch_norm "
     "native_batch_norm_backward",
@@ -121,9 +121,9 @@ def profile(work: Workload) -> Figures:
     epoch()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
         total = sum(seconds(epoch, work.device) for _ in range(work.repeats))
-    taken = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
+    taken = {e.key.split("::")[-1]: e.self_cpu_time_total / 1e6 for e in profiler.key_averages()}
     shares = {
-        f"{kind}, %": 100 * sum(taken.get(f"aten::{name}", 0) for name in names.split()) / total
+        f"{kind}, %": 100 * sum(taken.get(name, 0) for name in names.split()) / total
         for kind, names in _KERNELS.items()
     }
     rest = {"small operations, autograd and Python, %": 100 - sum(shares.values())}
