@@ -16,6 +16,7 @@ from gpcd.system.products import quicken
 
 DEFAULT_EMBEDDER = "google-bert/bert-base-uncased"
 _PIECES_PER_BATCH = 2048
+_PIECES_ON_A_CPU = 512  # larger activations are mapped afresh in every layer, a page at a time
 _DEVICE: ContextVar[str | torch.device] = ContextVar("device", default="auto")
 
 
@@ -112,7 +113,9 @@ class WordEmbedder:
         """The words `[W]` of one batch, and their vectors `[W, width]`."""
         first, last = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
         pieces = torch.tensor([[first, *window.pieces, last] for window in batch])
-        hidden = self.model(pieces.to(self.device)).last_hidden_state[:, 1:-1].flatten(0, 1)
+        parts = -(-pieces.numel() // _PIECES_ON_A_CPU) if self.device.type == "cpu" else 1
+        outputs = map(self.model, pieces.to(self.device).chunk(parts))
+        hidden = torch.cat([output.last_hidden_state[:, 1:-1] for output in outputs]).flatten(0, 1)
         word_of_piece = torch.tensor([window.words for window in batch]).flatten()
         words, slot, counts = word_of_piece.unique(return_inverse=True, return_counts=True)
         sums = torch.zeros(len(words), self.width).index_add_(0, slot, hidden.float().cpu())

@@ -39,6 +39,14 @@ def test_a_word_is_the_mean_of_its_pieces_and_a_long_sentence_is_cut(text_models
     torch.testing.assert_close(x, torch.cat([*expected, hidden("bad")]))
 
 
+def test_a_batch_in_parts_has_the_vectors_of_the_whole(text_models, monkeypatch):
+    embedder = WordEmbedder(text_models["embedder"])
+    (batch,) = embedder.batches([["a", word] for word in ("good", "bad", "film", "very", "not")])
+    whole = embedder.embed(batch)
+    monkeypatch.setattr("gpcd.data.text.embedder._PIECES_ON_A_CPU", 8)
+    torch.testing.assert_close(embedder.embed(batch), whole)
+
+
 def test_an_interrupted_build_resumes(text_models, monkeypatch):
     expected = pipeline.sentence_graphs("whole", TEXTS, **text_models).graphs
     embed, calls = WordEmbedder.embed, []
