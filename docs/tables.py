@@ -61,19 +61,24 @@ def own_figures() -> dict[str, pd.Series]:
 
 
 def ablation() -> dict[str, pd.Series]:
-    runs = read("committee")
-    lean = having(runs, committee="none")
-    runs = runs[runs["seed"].isin(lean["seed"]) & runs["data"].isin(lean["data"])]
+    runs = read("committee_parts")
+    network = "committee.members.network.test_accuracy"
     variants = {
-        "All": having(runs),
-        "No feedback": having(runs, feedback=False),
-        "No committee": lean,
-        "Nor input noise": having(runs, committee="none", trainer__input_noise=0),
-        "Nor a schedule": having(runs, committee="none", trainer__schedule="constant"),
-        "Nor `residual`": having(runs, committee="none", encoder__name="arma"),
+        "Committee": having(runs),
+        "Committee, no feedback": having(runs, feedback=False),
+        "Network alone": having(runs, committee="none"),
+        "Alone, no input noise": having(runs, committee="none", trainer__input_noise=0),
+        "Alone, constant rate": having(runs, committee="none", trainer__schedule="constant"),
+        "Alone, `arma`": having(runs, committee="none", encoder__name="arma"),
     }
-    complete = {name: part for name, part in variants.items() if len(part) == len(lean)}
-    return {name: percent(part, "test_accuracy", spread=True) for name, part in complete.items()}
+    rows = {}
+    for name, part in variants.items():
+        rows[name] = percent(part, "test_accuracy", spread=True)
+        if part[network].notna().all():
+            rows[f"{name}: its networks"] = percent(part, network, spread=True)
+        else:
+            rows[name] += part.groupby("data")["epochs_run"].mean().map(" ({:.0f})".format)
+    return dict(pd.DataFrame(rows).T.items())
 
 
 def real_labels() -> dict[str, pd.Series]:
@@ -128,6 +133,7 @@ def speed() -> dict[str, pd.Series]:
             {
                 "data": run.data,
                 "Encoder": f"`{run.encoder}`",
+                "CPU": run.cpu,
                 "Threads": run.threads,
                 "Step (ms)": f"{1000 * np.median(ours) / run.steps:.1f}",
                 "Speed-up over stock": spread(stock / ours[: len(stock)]),
@@ -145,4 +151,9 @@ if __name__ == "__main__":
     columns = {table.__name__: table for table in tables}[sys.argv[1]]()
     table = pd.DataFrame(columns, index=next(iter(columns.values())).index)
     table = table.astype(object).fillna("")
-    print(table.rename(NAMES).rename_axis("Data").to_markdown(disable_numparse=True))
+    table = table.rename(index=NAMES, columns=NAMES)
+    print(
+        table.rename_axis("" if sys.argv[1] == "ablation" else "Data").to_markdown(
+            disable_numparse=True
+        )
+    )

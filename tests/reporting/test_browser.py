@@ -113,6 +113,15 @@ def test_hostile_words_stay_text_and_dark_mode_is_dark(opened, tmp_path):
     assert "Votes:" not in page.inner_text("#sample")
 
 
+def test_the_rows_of_a_table_are_not_drawn_as_graphs(opened, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    write(data / "graphs.csv", ["graph", "size"], [(f"r{g}", g % 3 + g / 99) for g in range(30)])
+    votes = [(f"r{g}", "abc"[(g + (g % 4 == n)) % 3]) for g in range(30) for n in range(3)]
+    write(data / "labels.csv", ["graph", "label"], votes)
+    page = opened(train("dataset=files", f"dataset.path={data}", f"runs={tmp_path / 'runs'}"))
+    assert page.locator("#reviewing .card").count() and not page.locator("#reviewing svg").count()
+
+
 def test_reliability_by_hand():
     confidence, right = np.repeat([0.9, 0.6], 15), np.r_[[True] * 15, [True] * 6, [False] * 9]
     np.testing.assert_allclose(reliability(confidence, right)[:2], [[0.6, 0.9], [0.4, 1.0]])

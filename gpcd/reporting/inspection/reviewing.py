@@ -49,7 +49,7 @@ def draw_graphs(review: Review, run: Revisited) -> None:
     if dataset.reader.get("kind") == "smiles" and (smiles := dataset.descriptions):
         for pictures, items in ((review.queued, queue), (review.sampled, sample)):
             pictures |= {item: uri for item in items if (uri := molecule_uri(smiles[item]))}
-    elif dataset.node_names or dataset.graphs.sizes.max() > 1:  # a table's rows have no shape
+    elif dataset.graphs.sizes.max() > 1:  # a table's rows have no shape
         source = run.model, replace(dataset, causal_nodes=None), run.data.graphs
         labels = [row["likeliest"][0][0] for row in review.sheet["queue"]]
         review.queued = dict(zip(queue, explained(*source, queue, labels), strict=True))
