@@ -42,7 +42,8 @@ def quicken(model: nn.Module) -> None:
 
 @cache
 def _onednn_is_faster() -> bool:
-    cpu = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    # Older versions of torch do not tell.
+    cpu: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
     return both and "AMD" in cpu.get("cpu_name", "") and cpu.get("avx512_f", False)
 
