@@ -157,7 +157,16 @@ def test_each_seed_chooses_on_validation_and_never_on_test(tmp_path):
     fake(tmp_path, "cc", [0.5])
     cells = cells_of(tmp_path, choose=["method.power"])
     assert cells == {"cc": ["50.00 (1)"], "gpcd, power chosen": ["15.00 ± 7.07 (2, 1 missing) †"]}
-    assert "validation graphs: 2, 7." in notes_of(tmp_path, choose=["method.power"])
+    assert "validation graphs: 2, 7 (gpcd)." in notes_of(tmp_path, choose=["method.power"])
+
+
+def test_a_columns_choices_share_one_note(tmp_path):
+    for method, vals in ("gpcd", [0.9, 0.1]), ("cc", [0.1, 0.1]):
+        fake(tmp_path, method, [0.5, 0.5], {"trainer.lr": 0.1}, vals=vals)
+        fake(tmp_path, method, [0.5, 0.5], {"trainer.lr": 0.2}, vals=[0.5, 0.5])
+    notes = sheet_of(tmp_path, choose=["trainer.lr"]).notes
+    (note,) = [note for note in notes if "lr" in note]
+    assert note.endswith("validation graphs: 0.2, 0.2 (cc); 0.1, 0.2 (gpcd).")
 
 
 def test_a_setting_that_changes_the_validation_graphs_cannot_be_chosen(tmp_path):

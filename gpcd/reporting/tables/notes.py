@@ -87,15 +87,14 @@ def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
         column: [run for cell in cells for run in cell.runs.values()]
         for column, cells in columns.items()
     }
-    parts = {column: _protocol(own) for column, own in runs.items() if own}
+    parts = {column: _protocol(own, columns[column]) for column, own in runs.items() if own}
     first, *others = list(parts.values()) or [[]]
     shared = [part for part in first if others and all(part in own for own in others)]
     notes = [f"Every column: {'; '.join(shared)}."] if shared else []
     for column, own in parts.items():
         if rest := [part for part in own if part not in shared]:
             notes.append(f"{column.title}: {'; '.join(rest)}.")
-        for cell in columns[column]:
-            notes += _cell_notes(column, cell)
+        notes += _choices(column, columns[column]) + _unpaired(column, columns[column])
     return notes + _departures(columns)
 
 
@@ -108,18 +107,22 @@ def _departures(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
     ]
 
 
-def _protocol(runs: Sequence[Placed]) -> list[str]:
+def _protocol(runs: Sequence[Placed], cells: Sequence[Cell]) -> list[str]:
     sizes = sorted({run.result["data"].get("graphs", 0) for run in runs})
     size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) if sizes[0] else ""
     features = {r.settings[FEATURES] for r in runs if not r.row.features} - {None}
     criteria = sorted({run.result["selection"]["criterion"] for run in runs} - {"last"})
     unmarked = [k for k in differing(runs) if not {k, k.partition(".")[0]} & {*_MARKED, VERSION}]
+
+    def unchosen(key: str) -> list[Placed]:
+        return [run for cell in cells if key not in cell.chosen for run in cell.runs.values()]
+
     return [
         f"{size} {' or '.join(sorted({run.settings[VERSION] for run in runs}))}".strip(),
         *[f"{kind} features" for kind in features],
         _repeats([run.repeat for run in runs]),
         f"epoch selected by validation {' or '.join(criteria)}" if criteria else "last epoch kept",
-        *filter(None, (_setting(key, runs) for key in dict.fromkeys([*_ALWAYS, *unmarked]))),
+        *filter(None, (_setting(k, unchosen(k)) for k in dict.fromkeys([*_ALWAYS, *unmarked]))),
         *_tuning(runs),
     ]
 
@@ -132,14 +135,13 @@ def _tuning(runs: Sequence[Placed]) -> list[str]:
     return [f"tuned in {trials} trials{leak * bool(borrowed)}"] if tuned else []
 
 
-def _cell_notes(column: Column, cell: Cell) -> list[str]:
-    notes = [_choice(column, cell, key) for key in cell.chosen if cell.runs]
-    if cell.reference and (seeds := mismatched(cell, cell.reference)):
-        notes.append(
-            f"{column.title}: {cell.row.label} and {cell.reference.row.label} had different "
-            f"splits or candidates for {_repeats(seeds)}, which are not tested as pairs."
-        )
-    return notes
+def _unpaired(column: Column, cells: Sequence[Cell]) -> list[str]:
+    return [
+        f"{column.title}: {cell.row.label} and {cell.reference.row.label} had different "
+        f"splits or candidates for {_repeats(seeds)}, which are not tested as pairs."
+        for cell in cells
+        if cell.reference and (seeds := mismatched(cell, cell.reference))
+    ]
 
 
 def _setting(key: str, runs: Sequence[Placed]) -> str | None:
@@ -162,12 +164,16 @@ def _recipe(run: Placed) -> str:
     return f"recipe {run.settings.get('recipe', 'standard')}"
 
 
-def _choice(column: Column, cell: Cell, key: str) -> str:
-    values = ", ".join(shown(run.settings.get(key)) for run in cell.runs.values())
-    return (
-        f"{column.title}: for {cell.row.label}, {_repeats(cell.runs)} each chose {key} on "
-        f"their validation graphs: {values}."
-    )
+def _choices(column: Column, cells: Sequence[Cell]) -> list[str]:
+    taken: dict[tuple[str, str], list[str]] = {}
+    for cell in cells:
+        for key in cell.chosen if cell.runs else ():
+            values = ", ".join(shown(run.settings.get(key)) for run in cell.runs.values())
+            taken.setdefault((_repeats(cell.runs), key), []).append(f"{values} ({cell.row.label})")
+    return [
+        f"{column.title}: {repeats} each chose {key} on their validation graphs: {'; '.join(rows)}."
+        for (repeats, key), rows in taken.items()
+    ]
 
 
 def run_notes(cells: Sequence[Cell]) -> list[str]:
