@@ -11,5 +11,5 @@ sweep:
     twitter: [dataset=graph_twitter, noise=random]
     twitter_0.9: [dataset=graph_twitter, noise=competitive, noise.rho=0.9]
     sst5: [dataset=graph_sst5, noise=random]
-    letter: [dataset=tu, dataset.name=Letter-high, noise=flip, noise.q=0.5, trainer.epochs=25, "trainer.lr=1e-3,3e-3,1e-2"]
-    enzymes: [dataset=tu, dataset.name=ENZYMES, noise=flip, noise.q=0.5, "trainer.lr=1e-3,3e-3,1e-2"]
+    letter: [dataset=tu, dataset.name=Letter-high, noise=flip, noise.q=0.5, trainer.epochs=25, "trainer.lr=1e-3,3e-3"]
+    enzymes: [dataset=tu, dataset.name=ENZYMES, noise=flip, noise.q=0.5, "trainer.lr=1e-3,3e-3"]
