@@ -83,11 +83,11 @@ def protocol_notes(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
 
     What several columns all share is said once.
     """
-    runs = {
-        column: [run for cell in cells for run in cell.runs.values()]
+    parts = {
+        column: _protocol(cells)
         for column, cells in columns.items()
+        if any(cell.runs for cell in cells)
     }
-    parts = {column: _protocol(own, columns[column]) for column, own in runs.items() if own}
     first, *others = list(parts.values()) or [[]]
     shared = [part for part in first if others and all(part in own for own in others)]
     notes = [f"Every column: {'; '.join(shared)}."] if shared else []
@@ -107,7 +107,8 @@ def _departures(columns: Mapping[Column, Sequence[Cell]]) -> list[str]:
     ]
 
 
-def _protocol(runs: Sequence[Placed], cells: Sequence[Cell]) -> list[str]:
+def _protocol(cells: Sequence[Cell]) -> list[str]:
+    runs = [run for cell in cells for run in cell.runs.values()]
     sizes = sorted({run.result["data"].get("graphs", 0) for run in runs})
     size = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) if sizes[0] else ""
     features = {r.settings[FEATURES] for r in runs if not r.row.features} - {None}
