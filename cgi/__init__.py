@@ -17,6 +17,7 @@ if __name__ == "cgi":
             sys.modules[_name.removeprefix("gpcd.")] = _module
 else:
     from .assessment import Assessment as Assessment
+    from .calling import masked_forward as masked_forward
     from .choice import ChoiceModel as ChoiceModel
     from .errors import CGIError, CGIWarning as CGIWarning
     from .inference import CausalInference
@@ -28,6 +29,7 @@ else:
         GCN as GCN,
         MLP as MLP,
         SAGE as SAGE,
+        Dropout as Dropout,
         JKNet as JKNet,
         NodeModel,
     )

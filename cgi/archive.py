@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch.nn.parameter import is_lazy
 
 from .errors import CGIError
 from .neighbourhood import Array
@@ -18,8 +19,23 @@ FORMAT_VERSION = 3
 """Version 2 adds the array `votes` after a fit to posteriors.
 
 Version 3 adds the assessment's `over_control`, and the model's own classes on the fitted graph
-(`original` and `edges`). An older file has neither, and opens without them.
+(`original` and `edges`), a summary of its `weights`, and the given `posteriors`. An older file has
+none of these, and opens without them.
 """
+
+
+def weight_summary(model: Any) -> list[float] | None:
+    """The sum of the absolute values of each of a module's parameters. A function has none."""
+    if not hasattr(model, "parameters"):
+        return None
+    return [float(p.detach().double().abs().sum()) for p in model.parameters() if not is_lazy(p)]
+
+
+def same_weights(stored: list[float] | None, found: list[float] | None) -> bool:
+    """Whether two summaries agree up to rounding, or one of them is missing."""
+    if stored is None or found is None:
+        return True
+    return len(stored) == len(found) and np.allclose(stored, found, rtol=1e-4)
 
 
 def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:

@@ -114,6 +114,11 @@ class Chooser(ABC):
     def predict(self, examples: Examples) -> Array:
         """The label `[n]` of each example. `examples.labels` is not read."""
 
+    def probabilities(self, examples: Examples, evidence: Evidence) -> Array:
+        """`[N, C]`, for the examples of all nodes: those of the prediction that is chosen."""
+        kept = (self.predict(examples) == examples.original)[:, None]
+        return np.where(kept, evidence.original.numpy(), evidence.isolated.numpy())
+
     @abstractmethod
     def state(self) -> dict[str, Array]:
         """What `fit` learned, as numeric arrays."""

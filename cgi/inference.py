@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from .archive import read_archive, write_archive
+from .archive import read_archive, same_weights, weight_summary, write_archive
 from .assessment import Assessment, assess, deal_folds
 from .choice import ChoiceModel
 from .chooser import Chooser, Context, Examples
@@ -59,6 +59,8 @@ class CausalInference:
     """
 
     _votes: Any = None
+    _posteriors: Any = None
+    _weights: list[float] | None = None
     _edges: str | None = None
 
     def __init__(
@@ -157,22 +159,25 @@ class CausalInference:
 
         If `data.x` is as it was in `fit`, the labels given there inform their neighbours again,
         whatever the edges are now, and `data.y` is not read. On other nodes, `known_mask` marks
-        the labels that may be used in that way.
+        the labels that may be used in that way. A node with such a label keeps it.
         """
         self._check_fitted()
         check_graph(data)
         evidence = self._evidence(self.model, data, len(self.transition_))
-        labels = evidence.original.argmax(1)
-        self._check_model(data, labels)
+        self._check_model(data, evidence.original.argmax(1))
+        usable, chances = self._usable_labels(data, known_mask), evidence.original.clone()
+        votes, given = (self._votes, self._posteriors) if usable is self._labels else (None, None)
         if self.fallback_ is None:
-            usable = self._usable_labels(data, known_mask)
-            votes = self._votes if usable is self._labels else None
             context = Context(evidence, Neighbourhood(data), usable, votes=votes)
-            examples = self.chooser_.examples(context, np.arange(len(labels)))
-            labels = torch.from_numpy(self.chooser_.predict(examples))
-        fields = (labels, evidence.original, evidence.isolated, evidence.uncertainty)
-        labels, original, isolated, uncertainty = (field.to(data.x.device) for field in fields)
-        return Prediction(labels, original, isolated, uncertainty, self.fallback_)
+            examples = self.chooser_.examples(context, np.arange(len(chances)))
+            chances = torch.from_numpy(self.chooser_.probabilities(examples, evidence)).float()
+        known = np.flatnonzero(usable != UNKNOWN)
+        given = np.eye(chances.size(1))[usable[known]] if given is None else given[known]
+        chances[known] = torch.from_numpy(given).float()
+        fields = chances, evidence.original, evidence.isolated, evidence.uncertainty
+        chances, original, isolated, uncertainty = (field.to(data.x.device) for field in fields)
+        labels = chances.argmax(1)
+        return Prediction(labels, chances, original, isolated, uncertainty, self.fallback_)
 
     def save(self, path: str | Path) -> None:
         """Write what was learned to one file, without the model and without pickles."""
@@ -190,18 +195,21 @@ class CausalInference:
             "fallback": self.fallback_,
             "nodes": self._fingerprint,
             "edges": self._edges,
+            "weights": self._weights,
         }
         state = self.chooser_.state() if self.fallback_ is None else {}
         arrays = {"labels": self._labels, "transition": self.transition_.numpy(), **state}
         if self._edges is not None:
             arrays["original"] = self._original
-        if self._votes is not None:
-            arrays["votes"] = self._votes
+        optional = {"votes": self._votes, "posteriors": self._posteriors}
+        arrays |= {name: values for name, values in optional.items() if values is not None}
         write_archive(Path(path), header, arrays)
 
     @classmethod
     def load(cls, path: str | Path, model: Any, chooser: Any = None) -> Self:
-        """Read what `save` wrote, around the same `model`; `predict` refuses another one.
+        """Read what `save` wrote, around the same `model`.
+
+        A module with other weights is refused here, and another function by `predict`.
 
         A scikit-learn classifier of your own is not stored: pass it again as `chooser`.
         """
@@ -214,6 +222,12 @@ class CausalInference:
             elif chooser is None:
                 raise CGIError(f"{path} was fitted with {header['options']}. Pass it as `chooser`.")
             self = cls(model, chooser, **header["settings"])
+            self._weights, self._posteriors = header.get("weights"), arrays.get("posteriors")
+            if not same_weights(self._weights, weight_summary(model)):
+                raise CGIError(
+                    f"This is not the model that {path} was fitted to: its weights differ. Load "
+                    "its weights first, or fit again."
+                )
             self.assessment_ = header["assessment"] and _assessment(**header["assessment"])
             if (edges := header.get("edges")) is not None:
                 self._edges, self._original = edges, arrays["original"]
@@ -257,6 +271,7 @@ class CausalInference:
         self.chooser_, self.assessment_ = chooser, assessment
         self.transition_ = torch.tensor(context.transition)
         self._labels, self._votes = context.labels, context.votes
+        self._posteriors, self._weights = context.posteriors, weight_summary(self.model)
         self._fingerprint, self._edges = node_fingerprint(data), edge_fingerprint(data)
         self._original = context.evidence.original.argmax(1).numpy()
         self.fallback_ = shortage and (
@@ -273,7 +288,7 @@ class CausalInference:
                 return read_labels(data, known, len(self.transition_)).numpy()
         elif node_fingerprint(data) == self._fingerprint:
             return self._labels
-        else:
+        elif self.fallback_ is None:
             raise CGIError(
                 "These nodes' features are not those that were fitted on, so it is not known whose "
                 "labels may be used. Pass known_mask to use some of data.y, or known_mask=[] to go "

@@ -20,14 +20,16 @@ class Prediction:
     """The result for N nodes and C classes, on the device of the graph.
 
     Attributes:
-        labels: `[N]`, the chosen classes.
+        labels: `[N]`, the chosen classes. A node whose label was given keeps it.
+        probabilities: `[N, C]`, whose likeliest classes are the `labels`.
         original: `[N, C]`, the probabilities ŷ with all neighbours.
         isolated: `[N, C]`, the probabilities ŷˢ with none.
         uncertainty: `[N]`, the variance of the original class's probability under edge dropping.
-        fallback: If no chooser could be fitted, why; `labels` are then the original ones.
+        fallback: If no chooser could be fitted, why; the original prediction then stands.
     """
 
     labels: Tensor
+    probabilities: Tensor
     original: Tensor
     isolated: Tensor
     uncertainty: Tensor

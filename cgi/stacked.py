@@ -8,6 +8,7 @@ import scipy.special
 
 from .chooser import Chooser, Context, Examples
 from .errors import CGIError
+from .intervention import Evidence
 from .neighbourhood import Array, votes
 
 ANCHOR_PENALTY = 0.01
@@ -103,6 +104,9 @@ class StackedChooser(Chooser):
 
     def predict(self, examples: Examples) -> Array:
         return _logits(examples.inputs, self.coefficients_).argmax(1)
+
+    def probabilities(self, examples: Examples, evidence: Evidence) -> Array:
+        return scipy.special.softmax(_logits(examples.inputs, self.coefficients_), axis=1)
 
     def state(self) -> dict[str, Array]:
         return {"coefficients": self.coefficients_}

@@ -1,12 +1,14 @@
-"""Full-batch training of the built-in models."""
+"""Full-batch training of a node classifier."""
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from .calling import masked_forward
 from .errors import CGIError
 from .graph import as_mask, check_graph, read_labels, read_rows
 from .guard import preserved_random_state, seed_torch
@@ -15,7 +17,7 @@ from .sparse import Propagator, compact_features
 
 
 def train_model(
-    build: Callable[[], NodeModel],
+    build: Callable[[], nn.Module],
     data: Any,
     mask: Any,
     *,
@@ -25,11 +27,12 @@ def train_model(
     seed: int = 0,
     posteriors: Any = None,
     validation_mask: Any = None,
-) -> NodeModel:
+) -> nn.Module:
     """Train `build()` with Adam on the labels in `mask`, on the device of `data`.
 
     Args:
-        build: Returns a new, untrained model.
+        build: Returns a new, untrained model: a built-in one, or any module from
+            `(x, edge_index)` or a `Data` to logits.
         data: The graph, with `x`, `edge_index`, `y` and optionally `edge_weight`.
         mask: The training nodes, as a bool mask or a list.
         epochs: The number of full-batch steps. All of them are taken.
@@ -51,16 +54,16 @@ def train_model(
     validation = as_mask(validation_mask, data, "validation_mask")
     if validation_mask is not None and (not validation.any() or (validation & mask).any()):
         raise CGIError("To choose the epoch, mark validation nodes that are not training nodes.")
-    features = compact_features(data.x)
-    adjacency = Propagator(data.edge_index, data.edge_weight, len(mask))
     nodes, held_out = (each.nonzero().flatten().to(device) for each in (mask, validation))
     best, kept = -1.0, None
     with preserved_random_state(device), torch.enable_grad():
         seed_torch(seed, device)
         model = build().to(device)
+        forward = _bound(model, data)
         optimiser = torch.optim.Adam(model.parameters(), lr, weight_decay=weight_decay, fused=True)
         for epoch in range(epochs):
-            logits = model.train().propagate(model.transform(features), adjacency)
+            model.train()
+            logits = forward()
             if epoch == 0:
                 targets = _targets(data, mask, posteriors, logits.size(1))
                 answers = _targets(data, validation, posteriors, logits.size(1))
@@ -75,13 +78,23 @@ def train_model(
             optimiser.step()
             if len(held_out):
                 with torch.no_grad():
-                    logits = model.eval().propagate(model.transform(features), adjacency)
+                    model.eval()
+                    logits = forward()
                 if (hits := _hits(logits[held_out].argmax(1), answers)) > best:
                     best, kept = hits, copy.deepcopy(model.state_dict())
     if kept is not None:
         model.load_state_dict(kept)
     optimiser.zero_grad()
     return model.eval()
+
+
+def _bound(model: nn.Module, data: Any) -> Callable[[], Tensor]:
+    if not isinstance(model, NodeModel):
+        every = torch.ones_like(data.edge_index[0], dtype=torch.bool)
+        return partial(masked_forward(model, data), every)
+    features = compact_features(data.x)
+    adjacency = Propagator(data.edge_index, data.edge_weight, len(data.x))
+    return lambda: model.propagate(model.transform(features), adjacency)
 
 
 def _targets(data: Any, mask: Tensor, posteriors: Any, classes: int) -> Tensor:

@@ -19,7 +19,7 @@ track: null # tensorboard, wandb, mlflow or a [list] of them
 # Studies that read true training labels, and are marked in tables: `curves` records the training
 # accuracy, and `prune` cuts training graphs down to their causal nodes.
 oracle: null
-committee: ${oc.select:dataset.suggested.committee,none} # auto, none or [cheap,network]
+committee: ${oc.select:dataset.suggested.committee,none} # auto, none or a [list] of members
 feedback: true # whether a committee's cheap learner may teach its networks
 resolve_folds: ${oc.select:dataset.suggested.resolve_folds,auto} # extra models, for resolved labels
 coverage: 0.9 # of prediction sets
@@ -35,6 +35,7 @@ split: # shares, for data sets that do not prescribe their splits
 trainer: # the recipe sets epochs, lr and average, and may set others
   batch_size: 32
   weight_decay: 0.0
+  clip: null # the largest norm of the gradient
   selection: auto # the validation criterion that picks the epoch; see docs/configuration.md
   # Stop after this many epochs without a better one, counted from the end of a method's warm-up.
   # `auto` is 1000 steps' worth, and at least 6.

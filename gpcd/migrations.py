@@ -64,6 +64,11 @@ def migrated_config(config: State) -> State:
         config["split"] = {"duplicates": "anywhere"} | split
     if trainer:
         config["trainer"] = _without(trainer, ["tensorboard"])
+    own = dataset.get("_target_") in _FILE_LOADERS
+    if "chooser" in config and (
+        own or noise or config.get("node_classifier") or config.get("rivals")
+    ):
+        config["committee"] = ["propagation"]
     if config.get("repair", "") is None:
         del config["repair"]
     return config

@@ -32,6 +32,7 @@ compare: false
 labelled: null # the share of nodes to draw for training and validation, such as 0.2
 validation_labels: true # false leaves the training labels alone, and no CGI
 node_classifier: false # also fit the node classifier, in a run on clean labels
+committee: auto # the node classifier's members, as a [list]; see docs/own-models.md
 rivals: false # also run GCN, APPNP, label propagation, Jaccard filtering and retraining
 coverage: 0.9 # of the prediction sets
 

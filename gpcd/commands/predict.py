@@ -43,6 +43,7 @@ def predict(
     details: bool = False,
     coverage: Annotated[float, Gt(0), Lt(1)] = 0.9,
     same_nodes: bool | None = None,
+    trusted: Sequence[str] = (),
 ) -> None:
     """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read.
 
@@ -50,21 +51,25 @@ def predict(
         dataset: Where `input` must be read otherwise than the training data was.
         details: Write a column for each class instead, and the prediction `set` for `coverage`.
         same_nodes: For nodes: whether those with the labelled nodes' ids are those nodes.
+        trusted: The types from outside scikit-learn that the model's classifiers may hold.
     """
     from gpcd.data import load_files, read_new_graphs
     from gpcd.data.text.embedder import embedding_on
     from gpcd.experiments.node.predicting import predict_nodes
+    from gpcd.members.committee import Own
     from gpcd.model.nodes import holds_nodes
     from gpcd.model.stored import Model
 
     given = {key: value for key, value in (dataset or {}).items() if value is not None}
     checked = check_settings(load_files, {"path": input, **given}, "dataset.")
     changes = {key: checked[key] for key in given}
-    target = _checked_target(out)
+    target, own = _checked_target(out), Own(trusted=trusted)
     if holds_nodes(run):
-        predicted = _Predicted(*predict_nodes(run, input, same_nodes, **changes), unit="node")
+        predicted = _Predicted(
+            *predict_nodes(run, input, same_nodes, device, own, **changes), unit="node"
+        )
     else:
-        model = Model.load(run, device)
+        model = Model.load(run, device, own)
         if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
             changes.setdefault("invalid", "skip")
         moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}

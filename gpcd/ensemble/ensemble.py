@@ -1,6 +1,6 @@
 """A fitted ensemble: it predicts, resolves labels, and takes new ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -43,6 +43,12 @@ class Ensemble:
     @property
     def weights(self) -> dict[str, float]:
         return dict(zip(self.members, self.blend.weights.tolist(), strict=True))
+
+    def without(self, names: Collection[str]) -> Self:
+        """The same predictions from fewer members, if those `names` have no weight."""
+        members = {name: member for name, member in self.members.items() if name not in names}
+        weights = self.blend.weights[[name in members for name in self.members]]
+        return replace(self, members=members, blend=self.blend._replace(weights=weights))
 
     def logits(self, inputs: Any) -> Tensor:
         """`[N, D]`. Members without weight are not run, unless none has any."""

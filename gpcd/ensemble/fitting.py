@@ -55,8 +55,8 @@ def fit_ensemble(
             of the label model, which changes no prediction.
         keys: `[N]`; whole numbers by which `Ensemble.resolve` will recognise the items.
         calibrate: If false, the one member's logits are the ensemble's as they are.
-        skip_useless: Leave out a member that adds nothing on the validation items, and save the
-            cost of cross-fitting it.
+        skip_useless: Leave out a member that adds nothing on the items that it covers, and save
+            the cost of cross-fitting it.
         reads_truth: Whether the validation items' true labels may calibrate the sets.
     """
     if (rough := members[0].pilot(inputs, problem)) is not None:
@@ -64,16 +64,16 @@ def fit_ensemble(
     fits, useful = dict[str, MemberFit](), dict[str, MemberFit]()
     for member in members:
         fit = fits[member.name] = member.fit(inputs, problem)
+        if skip_useless and useful and not _adds(fit, [*useful.values()], problem):
+            continue
         if fit.cross_fit is not None:
-            if skip_useless and useful and not _adds(fit, [*useful.values()], problem):
-                continue
             fit = fits[member.name] = fit.cross_fit()
         useful[member.name] = fit
         blend, held_out, complete = _blended([*useful.values()], problem)
         if complete:  # knowing how often labels are wrong, the blend can be surer than they are
             problem = problem.informed(held_out)
             blend, held_out, _ = _blended([*useful.values()], problem)
-        problem = replace(problem, teacher=fit.refit)
+        problem = replace(problem, teacher=fit.refit or problem.teacher)
 
     covered = _covered([*useful.values()], problem)
     if not calibrate:

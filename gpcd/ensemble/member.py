@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -122,7 +122,7 @@ class MemberFit:
 class Member:
     """A way to learn from the items' inputs and the evidence of their labels."""
 
-    name: ClassVar[str]
+    name: str
 
     def fit(self, inputs: Any, problem: Problem) -> MemberFit:
         raise NotImplementedError(f"{type(self).__name__} must define fit(inputs, problem).")

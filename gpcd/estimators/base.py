@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.data.duplicates import linked
 from gpcd.data.frames import groups_of
@@ -20,7 +20,10 @@ from gpcd.errors import UserError
 from gpcd.estimators.presets import plain
 from gpcd.labels.tables import class_finder, votes_from_table
 from gpcd.labels.votes import Votes, by_value
+from gpcd.members.committee import NODE_MEMBERS, Own, checked_committee, named, with_templates
+from gpcd.nn.given import described, restored
 from gpcd.review import label_issues
+from gpcd.settings.checks import defaults_of
 from gpcd.system.storage import write_tensors
 
 State = dict[str, Any]
@@ -37,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _about: State
     _unit: ClassVar[str]
     random_state: int | None
+    device: str | torch.device
 
     def update(
         self, *, votes: pd.DataFrame | None = None, reviewed: Mapping[int, Any] | None = None
@@ -99,18 +103,31 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return {"parameters": self.get_params(deep=False), **fitted}
 
     def __setstate__(self, state: State) -> None:
-        self.__dict__.update(state["parameters"])
+        self.__dict__.update(defaults_of(type(self)) | state["parameters"])
         if "fitted" in state:
-            self._restore(state["fitted"])
+            self._restore(state["fitted"], Own(self._described()[1], trusted=True))
+
+    def _described(self) -> tuple[State, list[nn.Module]]:
+        """The parameters with a group for each module that the user has built; those modules."""
+        parameters, modules = self.get_params(deep=False), list[nn.Module]()
+        keys = [key for key in ("encoder", "readout", "committee") if key in parameters]
+        return parameters | {key: described(parameters[key], modules) for key in keys}, modules
 
     def _state(self) -> State:
-        settings = plain(self.get_params(deep=False))
-        settings |= {"device": "auto"} if "device" in settings else {}
-        return {**self.model_.state(), "about": self._about | {"settings": settings}}
+        settings = self._described()[0] | {"device": "auto"}
+        if not isinstance(committee := settings["committee"], str):
+            settings["committee"] = list(named(checked_committee(committee, NODE_MEMBERS)))
+        return {**self.model_.state(), "about": self._about | {"settings": plain(settings)}}
 
-    def _restore(self, state: State) -> Self:
+    def _restore(self, state: State, own: Own) -> Self:
         """Become fitted, from a `_state` of this or an earlier release."""
         raise NotImplementedError
+
+    def _with_settings(self, settings: State, own: Own) -> Self:
+        """Take the stored `settings`, with the user's own objects in their places."""
+        settings = {key: restored(value, own.modules) for key, value in settings.items()}
+        committee = with_templates(settings.get("committee", "auto"), self.model_.ensemble.members)
+        return self.set_params(**settings | {"committee": committee, "device": self.device})
 
     def _set_model(self, model: Any, about: State) -> Self:
         self.model_, self._about = model, about

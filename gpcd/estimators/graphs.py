@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from pandas import DataFrame
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
+from torch import Tensor, nn
 
-from gpcd.data.dataset import TRAIN, GraphDataset
+from gpcd.data.dataset import TRAIN, VAL, GraphDataset
 from gpcd.data.features import FeatureKind
 from gpcd.data.frames import Merged, merge_rows
 from gpcd.data.objects import read_objects
@@ -21,15 +21,14 @@ from gpcd.errors import UserError
 from gpcd.estimators.base import Classifier, State, check_classes, group_numbers, ratings
 from gpcd.estimators.presets import plain, preset, recipe_settings
 from gpcd.explain import NodeEvidence, explain
-from gpcd.graphs.batch import Pooling
 from gpcd.labels.tables import class_finder, classes_in, votes_from_table
 from gpcd.members.adapting import fit_features
+from gpcd.members.committee import GRAPH_MEMBERS, Committee, Own, checked_committee
 from gpcd.members.design import Design
 from gpcd.members.network import FoldCount, GraphNetwork
 from gpcd.metrics import vote_share
 from gpcd.model.pipeline import (
     COMMITTEE_FOLDS,
-    Committee,
     Plan,
     Prepared,
     learn,
@@ -37,7 +36,8 @@ from gpcd.model.pipeline import (
 )
 from gpcd.model.stored import Model, read_graph_model
 from gpcd.nn.calling import attributes_of
-from gpcd.settings import Count, Natural
+from gpcd.nn.given import is_given
+from gpcd.settings import Count, Natural, Positive
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import SOURCE
 from gpcd.system.devices import resolve_device
@@ -48,7 +48,7 @@ from gpcd.training.selection import Selection
 ByRecipe = Literal["recipe"]
 _TRAINER_KEYS = (
     "epochs", "lr", "batch_size", "weight_decay", "average", "patience", "selection", "schedule",
-    "input_noise",
+    "input_noise", "clip", "precision",
 )  # fmt: skip
 
 
@@ -62,12 +62,12 @@ class PartialLabelClassifier(Classifier):
     Args:
         method: A method's name, or a subclass of `gpcd.methods.Method`.
         method_settings: Its settings, where they differ from the defaults.
-        encoder: `residual`, `gine`, `arma`, `gin`, `gcn`, `sage`, or any PyG module's class; see
-            docs/configuration.md.
+        encoder: `residual`, `gine`, `arma`, `gin`, `gcn`, `sage`, or any PyG module: its class, or
+            an instance, whose copies start from its weights. See docs/own-models.md.
         encoder_settings: Likewise.
         committee: `auto` blends a cheap learner and the method's networks, and trains fold
-            networks only if the first one helps. `none` is that network alone. A list of `cheap`
-            and `network` names the members; `["cheap"]` trains no network.
+            networks only if the first one helps. `none` is that network alone. A list names the
+            members: `cheap`, `network`, and any classifiers of scikit-learn.
         recipe: `strong`, `plus` or `standard`. It gives every argument left at `"recipe"`.
         classes: The D class names, in the order of the columns of `candidates`, `prior` and
             `noise_matrix`. By default classes count from 0.
@@ -98,14 +98,14 @@ class PartialLabelClassifier(Classifier):
         method: str | type = "gpcd_plus",
         *,
         method_settings: Mapping[str, Any] | None = None,
-        encoder: str | type = "residual",
+        encoder: str | type | nn.Module = "residual",
         encoder_settings: Mapping[str, Any] | None = None,
         committee: Committee = "auto",
         recipe: str = "strong",
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         ordinal: bool = False,
         features: FeatureKind = "both",
-        readout: Sequence[Pooling] | ByRecipe = "recipe",
+        readout: Sequence[Any] | ByRecipe = "recipe",
         epochs: Count | ByRecipe = "recipe",
         lr: float | Literal["auto"] | ByRecipe = "recipe",
         batch_size: Count = 32,
@@ -115,6 +115,8 @@ class PartialLabelClassifier(Classifier):
         selection: Selection | ByRecipe = "recipe",
         schedule: Literal["constant", "plateau"] | ByRecipe = "recipe",
         input_noise: float = 0.0,
+        clip: Positive | None = None,
+        precision: Literal["float32", "bfloat16", "float16"] = "float32",
         validation_share: HeldOut = 0.1,
         prior: Any = None,
         noise_matrix: Any = None,
@@ -130,6 +132,7 @@ class PartialLabelClassifier(Classifier):
         self.weight_decay, self.schedule, self.input_noise = weight_decay, schedule, input_noise
         self.average, self.patience, self.selection = average, patience, selection
         self.validation_share, self.prior, self.noise_matrix = validation_share, prior, noise_matrix
+        self.clip, self.precision = clip, precision
         self.random_state, self.device, self.progress = random_state, device, progress
 
     def set_params(self, **params: Any) -> Self:
@@ -148,6 +151,7 @@ class PartialLabelClassifier(Classifier):
         true_labels: Sequence[Any] | None = None,
         votes: DataFrame | None = None,
         groups: Any = None,
+        validation: Any = None,
     ) -> Self:
         """Train on the graphs that have candidates or votes.
 
@@ -158,8 +162,11 @@ class PartialLabelClassifier(Classifier):
                 and `label`, and perhaps `rank`.
             groups: A name or number for each graph, such as its patient. The graphs of one group,
                 like identical graphs, are held out together.
+            validation: The graphs to validate on, as positions or as a mask, in place of a random
+                `validation_share`.
         """
-        self._fit(graphs, true_labels, votes, groups, COMMITTEE_FOLDS * (self.committee != "none"))
+        folds = COMMITTEE_FOLDS * (self.committee != "none")
+        self._fit(graphs, true_labels, votes, groups, folds, validation)
         return self
 
     def fit_resolve_proba(
@@ -212,6 +219,18 @@ class PartialLabelClassifier(Classifier):
         """Each graph's likeliest class, `[G]`."""
         return self._likeliest(self.predict_proba(graphs))
 
+    def transform(self, graphs: Any) -> NDArray[np.float32]:
+        """Each graph's embedding, `[G, width]`: what the main network's head reads.
+
+        A model without a network gives the leading components of the cheap learner's features.
+        """
+        ready = self._read(graphs, labelled=False).graphs
+        ready, networks = self.model_.features.apply(ready), self.model_.networks
+        found = networks.embeddings(ready) if networks else self.model_.ensemble.profile(ready)
+        if found is None:
+            raise UserError("Embeddings need `network` or `cheap` in the committee.")
+        return found.float().numpy()
+
     def predict_set(self, graphs: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
         """The classes that each graph may have, `[G, D]`; docs/committee.md has the guarantee."""
         probabilities = torch.from_numpy(self.predict_proba(graphs))
@@ -259,18 +278,30 @@ class PartialLabelClassifier(Classifier):
         )
 
     @classmethod
-    def load(cls, path: str | Path, device: str = "auto") -> Self:
+    def load(
+        cls,
+        path: str | Path,
+        device: str = "auto",
+        *,
+        modules: Sequence[nn.Module] = (),
+        trusted: Collection[str] = (),
+    ) -> Self:
         """Load what `save` wrote, the model in a run's folder, or a pickled classifier.
 
         A pickle is read as data: nothing that it names is imported or called.
-        """
-        state = read_graph_model(path)
-        loaded = cls(device=device)._restore(state)
-        settings = state.get("about", {}).get("settings") or _settings_of(loaded.model_)
-        return loaded.set_params(**settings | {"device": device})
 
-    def _restore(self, state: State) -> Self:
-        model = Model.from_state(state, self.device)
+        Args:
+            device: Where its networks run.
+            modules: The encoder and the readouts that were given as instances, built anew.
+            trusted: The names of the types from outside scikit-learn that its classifiers may hold.
+        """
+        state, own = read_graph_model(path), Own(modules, trusted)
+        loaded = cls(device=device)._restore(state, own)
+        settings = state.get("about", {}).get("settings") or _settings_of(loaded.model_)
+        return loaded._with_settings(settings, own)
+
+    def _restore(self, state: State, own: Own) -> Self:
+        model = Model.from_state(state, self.device, own)
         return self._set_model(model, {"classes": model.class_names} | state.get("about", {}))
 
     def _set_model(self, model: Model, about: State) -> Self:
@@ -278,7 +309,13 @@ class PartialLabelClassifier(Classifier):
         return super()._set_model(model, about)
 
     def _fit(
-        self, graphs: Any, true_labels: Any, votes: DataFrame | None, groups: Any, folds: int
+        self,
+        graphs: Any,
+        true_labels: Any,
+        votes: DataFrame | None,
+        groups: Any,
+        folds: int,
+        validation: Any = None,
     ) -> Tensor:
         plan = self._plan(folds)
         design = plan.network.design
@@ -296,6 +333,8 @@ class PartialLabelClassifier(Classifier):
             dataset = replace(
                 dataset, votes=ratings(candidates, dataset.votes, classes, self.classes)
             )
+        if validation is not None:
+            dataset = replace(dataset, splits=_own_split(validation, graph_of_row))
         splits = split_graphs(dataset, generator(plan.seed, "split"), self.validation_share, 0)
         train = (splits == TRAIN).nonzero().flatten()
         features, ready, calling = fit_features(design, dataset, train, self.features)
@@ -315,12 +354,17 @@ class PartialLabelClassifier(Classifier):
         return read_objects(graphs, classes, self.model_.reader)[0]
 
     def _plan(self, folds: int) -> Plan:
-        committee = check_settings(PartialLabelClassifier, self.get_params())["committee"]
-        own = {key: plain(getattr(self, key)) for key in ("readout", "progress", *_TRAINER_KEYS)}
+        check_settings(PartialLabelClassifier, self.get_params(deep=False))
+        given, modules = self._described()
+        committee = checked_committee(given["committee"], GRAPH_MEMBERS)
+        own = {key: plain(given[key]) for key in ("readout", "progress", *_TRAINER_KEYS)}
         settings = recipe_settings(self.recipe) | {k: v for k, v in own.items() if v != "recipe"}
         method = preset("method", self.method) | plain(dict(self.method_settings or {}))
-        encoder = preset("encoder", self.encoder) | plain(dict(self.encoder_settings or {}))
-        design = Design.checked(method, encoder, settings.pop("readout"))
+        if not is_given(encoder := given["encoder"]):
+            encoder = preset("encoder", encoder) | plain(dict(self.encoder_settings or {}))
+        elif self.encoder_settings:
+            raise UserError("encoder_settings cannot change an encoder that is already built.")
+        design = Design.checked(method, encoder, settings.pop("readout"), modules)
         if design.method_class.needs_true_labels:
             raise UserError("To train on true labels, give them as the only candidates.")
         refuse_unused_knowledge(
@@ -357,6 +401,19 @@ def _training_set(
             raise UserError(f"The molecule of row {int(odd[0])} has two true labels. Keep one.")
         dataset = replace(dataset, y=y)
     return Merged(dataset, graph_of_row), classes
+
+
+def _own_split(validation: Any, graph_of_row: Tensor) -> Tensor:
+    try:
+        chosen = graph_of_row[np.asarray(plain(validation))]
+    except (IndexError, TypeError):
+        chosen = graph_of_row[:0]
+    if chosen.dim() != 1 or not len(chosen):
+        raise UserError(
+            f"validation must mark some of the {len(graph_of_row)} graphs that are given to fit, "
+            "as positions or as a mask."
+        )
+    return torch.full((int(graph_of_row.max()) + 1,), TRAIN).index_fill(0, chosen, VAL)
 
 
 def _with_votes(

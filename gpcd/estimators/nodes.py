@@ -1,6 +1,6 @@
 """Node classification from doubtful labels on a doubtful graph, with scikit-learn's conventions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.data.conversion import weight_of
 from gpcd.data.dataset import unknown_labels
@@ -25,6 +25,7 @@ from gpcd.estimators.base import (
 )
 from gpcd.labels.annotations import Annotations
 from gpcd.labels.tables import classes_in, votes_from_table
+from gpcd.members.committee import NODE_MEMBERS, NodeCommittee, Own, checked_committee
 from gpcd.model.nodes import Graph, StoredNodes, fit_nodes, read_node_model
 from gpcd.model.recognising import fingerprint, fitted_places
 from gpcd.settings import Natural
@@ -35,18 +36,22 @@ class NodeClassifier(Classifier):
     """Learns from one PyG graph whose `candidates` `[N, D]` count each node's votes per class.
 
     An unlabelled node has zeros. `Data.y` is never read. `x` may be dense, sparse or absent, and
-    `edge_weight` or `weight` is used; edges count both ways. The work is done on the CPU.
+    `edge_weight` or `weight` is used; edges count both ways.
 
     Args:
+        committee: `auto` blends a linear model with a forest and a network, where those help. A
+            list names the members: `cheap` (the first two), `propagation`, `forest`, `network`,
+            your own GNN, and any classifiers of scikit-learn. See docs/own-models.md.
         classes: The D class names, in the order of the columns of `candidates`. By default
             classes count from 0.
         ordinal: Whether the classes are ordered, like ratings. Unless they are numbers, give
             `classes` in order.
         random_state: The seed of the folds, or None for a new one each time.
+        device: Where networks train. All else runs on the CPU.
 
     Attributes:
         classes_: The sorted classes, which is the order of the columns of `predict_proba`.
-        choices_: The share of wrong labels, the ridges, and the weights of the parts.
+        choices_: The share of wrong labels, the members' weights, and their settings.
         doubted_edges_: A DataFrame `source,target,doubt,kept`, most doubtful first.
         trust_: `[N]`; the mean plausibility of each node's edges, NaN without any.
         review_queue_: The voted nodes without an answer, the most useful to answer first.
@@ -60,10 +65,13 @@ class NodeClassifier(Classifier):
     def __init__(
         self,
         *,
+        committee: NodeCommittee = "auto",
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         ordinal: bool = False,
         random_state: Natural | None = 0,
+        device: str | torch.device = "auto",
     ) -> None:
+        self.committee, self.device = committee, device
         self.classes, self.ordinal, self.random_state = classes, ordinal, random_state
 
     def fit(
@@ -95,7 +103,17 @@ class NodeClassifier(Classifier):
                     "data.edge_weight = data.edge_attr.flatten(); if not, del data.edge_attr."
                 )
         tied = group_numbers(groups, torch.arange(len(graph.x)))
-        model, plausibility = fit_nodes(graph, labels, self._seed(), groups=tied)
+        given, modules = self._described()
+        committee = checked_committee(given["committee"], NODE_MEMBERS)
+        model, plausibility = fit_nodes(
+            graph,
+            labels,
+            self._seed(),
+            groups=tied,
+            committee=committee,
+            modules=modules,
+            device=self.device,
+        )
         about = {
             "classes": classes,
             **fingerprint(model, graph.x),
@@ -141,16 +159,29 @@ class NodeClassifier(Classifier):
         return self._likeliest(self.resolve_proba(data, same_nodes=same_nodes))
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def load(
+        cls,
+        path: str | Path,
+        device: str = "auto",
+        *,
+        modules: Sequence[nn.Module] = (),
+        trusted: Collection[str] = (),
+    ) -> Self:
         """Load what `save` wrote, the node classifier in a run's folder, or a pickled one.
 
         A pickle is read as data: nothing that it names is imported or called.
-        """
-        about = (state := read_node_model(path))["about"]
-        return cls(**about.get("settings", {"classes": about["classes"]}))._restore(state)
 
-    def _restore(self, state: State) -> Self:
-        return self._set_model(StoredNodes.from_state(state), state["about"])
+        Args:
+            device: Where its networks run.
+            modules: The networks that were given as instances, built anew.
+            trusted: The names of the types from outside scikit-learn that its classifiers may hold.
+        """
+        about, own = (state := read_node_model(path))["about"], Own(modules, trusted)
+        settings = about.get("settings", {"classes": about["classes"]})
+        return cls(device=device)._restore(state, own)._with_settings(settings, own)
+
+    def _restore(self, state: State, own: Own) -> Self:
+        return self._set_model(StoredNodes.from_state(state, self.device, own), state["about"])
 
     def _set_model(self, model: StoredNodes, about: State) -> Self:
         labels = model.ensemble.labels

@@ -35,10 +35,12 @@ def with_error_rate(evidence: Tensor, rate: float) -> Tensor:
     )
 
 
-def fit_error_rate(logits: Tensor, evidence: Tensor, answers: Tensor, least: float) -> float:
-    """The rate under which held-out `logits` `[n, D]` explain the labels best.
+def fit_error_rate(
+    logits: Tensor, evidence: Tensor, answers: Tensor, least: float
+) -> tuple[float, float]:
+    """The rate under which held-out `logits` `[n, D]` explain the labels best; its posterior mean.
 
-    It is `least`, unless another is clearly likelier. Wrong labels look like labels that are hard
+    The first is `least`, unless another is clearly likelier. Wrong labels look like labels that are hard
     to predict, except where the classifier is surest. If the logits form clear clusters, it is
     equally sure everywhere, and the likelihood is flat up to the true rate. The clusters are then
     taken for the classes, and the largest rate that fits is chosen.
@@ -59,9 +61,12 @@ def fit_error_rate(logits: Tensor, evidence: Tensor, answers: Tensor, least: flo
     }
     best, least = max(scores, key=scores.__getitem__), min(scores)
     largest = max(rate for rate, score in scores.items() if score > scores[best] - _TIE)
+    rates, found = torch.tensor(sorted(scores.items())).T
+    widths = rates.diff(prepend=rates[:1]) + rates.diff(append=rates[-1:]) + 1e-6  # a flat prior
+    mean = float((found + widths.log()).softmax(0) @ rates)
     if largest >= _CLEAR_RATE and _clustered(logits, tried[least].softmax(1)):
-        return largest
-    return best if scores[best] > scores[least] + _NEEDED_GAIN else least
+        return largest, mean
+    return best if scores[best] > scores[least] + _NEEDED_GAIN else least, mean
 
 
 def _clustered(logits: Tensor, shares: Tensor) -> bool:

@@ -84,22 +84,29 @@ class LabelModel:
         if self.pooled.form == "flips" or not voted.any():
             return self
         logits, given = None if held_out is None else held_out[voted], candidates[voted]
-        model = (
-            self if logits is None else self._pooled_with(logits, given, annotations.answers[voted])
-        )
+        model, excess = self, 0.0
+        if logits is not None:
+            model, excess = self._pooled_with(logits, given, annotations.answers[voted])
         if self.noise_matrix is not None or not (self.pooled.form == "votes" or _single(given)):
             return model
         opinion = torch.zeros_like(given) if logits is None else logits
         posterior = model.trusting.posterior(Annotations.of(given), opinion)
-        return replace(model, unseen=unseen_errors(posterior, logits))
+        counted = model.error_rate if model.error_rate > LEAST_ERROR_RATE else 0.0
+        unseen = unseen_errors(posterior, logits, counted)
+        return replace(model, unseen=max(unseen, excess / (1 - 1 / given.size(1))))
 
-    def _pooled_with(self, logits: Tensor, candidates: Tensor, answers: Tensor) -> Self:
+    def _pooled_with(
+        self, logits: Tensor, candidates: Tensor, answers: Tensor
+    ) -> tuple[Self, float]:
+        """Also the share of labels that are probably wrong, beyond the rate that is proven."""
         independent = self.pooled.log_likelihood(candidates)
         if self.pooled.form == "votes":
             posterior = (logits + independent).softmax(1)
-            return replace(self, sharing=unsigned_sharing(posterior, candidates, self.pooled.table))
+            sharing = unsigned_sharing(posterior, candidates, self.pooled.table)
+            return replace(self, sharing=sharing), 0.0
         least = LEAST_ERROR_RATE * _single(candidates)
-        return replace(self, error_rate=fit_error_rate(logits, independent, answers, least))
+        rate, mean = fit_error_rate(logits, independent, answers, least)
+        return replace(self, error_rate=rate), mean - rate
 
     def evidence(self, annotations: Annotations) -> Tensor:
         """`log P(labels | class)` `[N, D]` of the fitted `annotations`, at most 0 in each row.

@@ -17,16 +17,17 @@ _MOSTLY_OWN = 0.6  # the weight from which a response is not mostly a copy
 _CELLS, _LIKELY = 4_000_000, 3  # responses × classes, and classes per item, that the test reads
 
 
-def unseen_errors(posterior: Tensor, logits: Tensor | None) -> float:
+def unseen_errors(posterior: Tensor, logits: Tensor | None, counted: float = 0.0) -> float:
     """The chance that one source is wrong in a way that nothing shows, from 0.05 to 0.2.
 
     It is 0.05, and half the share of items where held-out `logits` and the `posterior` differ:
-    the less the items tell their classes, the less can be checked. Without logits it is 0.1.
+    the less the items tell their classes, the less can be checked. Errors that are already
+    `counted` are taken off. Without logits it is 0.1.
     """
     if logits is None:
         return _USUAL_UNSEEN
     differ = float((posterior.argmax(1) != logits.argmax(1)).float().mean())
-    return min(_LEAST_UNSEEN + differ / 2, _MOST_UNSEEN)
+    return max(min(_LEAST_UNSEEN + differ / 2, _MOST_UNSEEN) - counted, _LEAST_UNSEEN)
 
 
 def with_unseen_errors(posterior: Tensor, sources: Tensor, chance: float) -> Tensor:

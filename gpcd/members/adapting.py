@@ -15,6 +15,7 @@ from gpcd.errors import UserError
 from gpcd.graphs import GraphBatch, PackedGraphs
 from gpcd.members.design import Design
 from gpcd.nn.calling import Calling, attributes_of
+from gpcd.nn.given import is_given
 from gpcd.nn.network import encode
 from gpcd.system.seeding import seeded
 
@@ -26,18 +27,20 @@ def fit_features(
 ) -> tuple[Features, PackedGraphs, Calling]:
     """`Features.fit` with these `settings`, and how the design's encoder takes the result.
 
-    An encoder that cannot read standardised features, or that names attributes of the graphs, gets
-    the source's own features: as they are, or else as whole numbers.
+    An encoder that the user has built, or that cannot read standardised features, or that names
+    attributes of the graphs, gets the source's own features: as they are, or as whole numbers.
     """
     graphs, encoder = dataset.graphs, design.encoder_class
     features, ready = Features.fit(
         graphs, train, *settings, pool_edges=not design.reads_edge_features
     )
-    if encoder.__module__.startswith(_KNOWN):
+    built = is_given(design.encoder)
+    if encoder.__module__.startswith(_KNOWN) and not built:
         return features, ready, Calling()
     columns, faults = _columns(encoder, dataset), list[str]()
     sample = torch.cat([train[:3], graphs.sizes.argmax()[None]])
-    if len(columns) == 1 and (found := _tried(design, Calling(), ready.select(sample), faults)):
+    scaled = len(columns) == 1 and not (built and graphs.x.size(1))
+    if scaled and (found := _tried(design, Calling(), ready.select(sample), faults)):
         return features, ready, found
     if graphs.x.size(1):
         features = Features.unchanged(graphs)

@@ -104,12 +104,11 @@ class CheapPredictor:
         return replace(kernels, forest=forest, forest_views=views, forest_weight=weight)
 
     def state(self) -> dict[str, Any]:
-        trees = "roots column threshold children shares depth"
         kernel = "kind centre scale compressed landmarks reach"
         return stored_fields(self, "names coefficients bias forest_views forest_weight") | {
             "views": stored_fields(self.views, "own axes waves sparse levels"),
             "kernels": [stored_fields(each, kernel) for each in self.kernels],
-            "forest": self.forest and stored_fields(self.forest, trees),
+            "forest": self.forest and self.forest.state(),
             "embeddings": {name: each.state() for name, each in self.embeddings.items()},
         }
 

@@ -1,9 +1,10 @@
 """A method and its network, described in plain values so that they can be stored."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import torch
 from annotated_types import MinLen
@@ -11,11 +12,12 @@ from torch import Tensor, nn
 
 from gpcd.errors import UserError
 from gpcd.graphs import GraphStore, PackedGraphs
-from gpcd.graphs.batch import Pooling
 from gpcd.labels.pooled import NoiseModel
 from gpcd.methods import Knowledge, Method, Task
 from gpcd.nn.calling import Calling
+from gpcd.nn.given import copy_of, is_given, restored
 from gpcd.nn.network import CALLING, declared, reads_edge_features
+from gpcd.nn.readout import Readout, aggregation, is_pooling
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, build, check_group, target_of
 from gpcd.system.seeding import seeded
@@ -23,31 +25,41 @@ from gpcd.system.seeding import seeded
 
 @dataclass(frozen=True)
 class Design:
-    """The `method` and `encoder` groups of a config, the readout's poolings, and the calling."""
+    """The `method` and `encoder` groups of a config, the readouts, and the calling.
+
+    Attributes:
+        modules: Those that the user has built, to which groups can refer; see `gpcd.nn.given`.
+    """
 
     method: Config
     encoder: Config
-    readout: Annotated[list[Pooling], MinLen(1)]
+    readout: Annotated[list[Readout], MinLen(1)]
     calling: Calling = field(default_factory=Calling)
+    modules: Sequence[nn.Module] = ()
 
     @classmethod
-    def checked(cls, method: Config, encoder: Config, readout: list[Pooling]) -> Self:
+    def checked(
+        cls, method: Config, encoder: Config, readout: list[Any], modules: Sequence[nn.Module] = ()
+    ) -> Self:
         """A design with valid settings, whose targets are classes of the right kind.
 
         A model's file names these targets, so nothing else may be called through them.
         """
         for key, group, base in (("method", method, Method), ("encoder", encoder, nn.Module)):
-            target = target_of(group)
+            target = base if is_given(group) else target_of(group)
             if not (isinstance(target, type) and issubclass(target, base)):
                 raise UserError(
                     f"{key}._target_={group['_target_']} must subclass {base.__name__}."
                 )
+        if not is_given(encoder):
+            encoder = check_group(encoder, "encoder", supplied=["in_channels"])
+        others = ["method", "encoder", "calling", "modules"]
+        readout = check_settings(cls, {"readout": readout}, supplied=others)["readout"]
+        for how in readout:
+            if isinstance(how, str) and not is_pooling(how):
+                aggregation(how, 1)  # which checks the name
         return cls(
-            check_group(method, "method", supplied=["task"]),
-            check_group(encoder, "encoder", supplied=["in_channels"]),
-            check_settings(cls, {"readout": readout}, supplied=["method", "encoder", "calling"])[
-                "readout"
-            ],
+            check_group(method, "method", supplied=["task"]), encoder, readout, modules=modules
         )
 
     @property
@@ -56,11 +68,16 @@ class Design:
 
     @property
     def encoder_class(self) -> type[nn.Module]:
+        if is_given(self.encoder):
+            return type(restored(self.encoder, self.modules))
         return target_of(self.encoder)  # type: ignore[return-value]
 
     @property
     def reads_edge_features(self) -> bool:
-        return reads_edge_features(self.encoder_class)
+        given = is_given(self.encoder)
+        return reads_edge_features(
+            restored(self.encoder, self.modules) if given else self.encoder_class
+        )
 
     def build(
         self,
@@ -80,11 +97,24 @@ class Design:
             noise = knowledge.noise_model(candidates)
         encoder = partial(self.new_encoder, edge_dim=edge_dim)
         known = knowledge, noise, evidence, edge_dim
-        task = Task(num_features, candidates, epochs, encoder, self.readout, *known)
+        readout: list[Any] = [
+            how if is_pooling(how) else partial(aggregation, how, modules=self.modules)
+            for how in self.readout
+        ]
+        task = Task(num_features, candidates, epochs, encoder, readout, *known)
         with seeded(seed, "initialisation"):
             return build(self.method, task=task)
 
     def new_encoder(self, in_channels: int, edge_dim: int = 0) -> nn.Module:
+        given = is_given(self.encoder)
+        encoder = (
+            copy_of(self.encoder, self.modules) if given else self._built(in_channels, edge_dim)
+        )
+        if self.calling != Calling():
+            setattr(encoder, CALLING, self.calling)
+        return encoder
+
+    def _built(self, in_channels: int, edge_dim: int) -> nn.Module:
         target = target_of(self.encoder)
         takes = "edge_dim" in inspect.signature(target).parameters
         takes |= getattr(target, "supports_edge_attr", False) is True  # as PyG's models declare
@@ -92,15 +122,13 @@ class Design:
         if edge_dim and takes and not group.get("edge_dim"):
             group = group | {"edge_dim": edge_dim}
         columns = self.calling.columns
-        encoder = build(group, in_channels=len(columns["x"]) if columns else in_channels)
-        if self.calling != Calling():
-            setattr(encoder, CALLING, self.calling)
-        return encoder
+        return build(group, in_channels=len(columns["x"]) if columns else in_channels)
 
 
 def store_for(method: Method, graphs: PackedGraphs, device: torch.device) -> GraphStore:
     """The fastest store that gives this method the same results as the plain graphs."""
     if not reads_edge_features(method.network.encoder):
         graphs = replace(graphs, edge_attr=None)
-    depth = declared(method.network.encoder, "merge_depth") if method.merges_nodes else None
+    merges = method.merges_nodes and not method.network.aggregations
+    depth = declared(method.network.encoder, "merge_depth") if merges else None
     return GraphStore(graphs, device, depth)

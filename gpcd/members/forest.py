@@ -1,13 +1,14 @@
 """Extremely randomised trees (Geurts et al. 2006), kept as plain tensors."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gpcd.graphs.packed import pointers
+from gpcd.system.storage import stored_fields
 
 _TREES, _LEAF = 160, 3
 _MOST_DRAWS = 4000  # for one tree, so that the forest's size is bounded
@@ -33,7 +34,9 @@ class Forest:
     depth: int
 
     @classmethod
-    def fit(cls, rows: Tensor, posterior: Tensor, groups: Tensor, seed: int) -> tuple[Self, Tensor]:
+    def fit(
+        cls, rows: Tensor, posterior: Tensor, groups: Tensor, seed: int, count: int = _TREES
+    ) -> tuple[Self, Tensor]:
         """Regress `posterior` `[n, D]` on `rows` `[n, F]`.
 
         Each tree gets a bootstrap sample of the `groups` `[n]`. Also returns each row's logits
@@ -46,7 +49,7 @@ class Forest:
         draws = max(1, round(len(distinct) * min(1, _MOST_DRAWS / len(x))))
         random, trees = np.random.default_rng(seed), []
         sums, counts = np.zeros_like(y), np.zeros((len(y), 1))
-        for state in random.integers(2**31, size=min(_TREES, max(len(x), 40))):
+        for state in random.integers(2**31, size=min(count, max(len(x), 40))):
             drawn = random.integers(len(distinct), size=draws)
             weights = np.bincount(drawn, minlength=len(distinct))[group].astype(float)
             tree = ExtraTreeRegressor(
@@ -72,6 +75,9 @@ class Forest:
             max(int(tree.max_depth) for tree in trees),
         )
         return forest, _logits(torch.from_numpy(sums / np.maximum(counts, 1)).float())
+
+    def state(self) -> dict[str, Any]:
+        return stored_fields(self, "roots column threshold children shares depth")
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Logits `[n, D]`."""

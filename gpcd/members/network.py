@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import torch
 from annotated_types import Ge
 from joblib import Parallel, delayed, parallel_config
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.ensemble.member import Member, MemberFit, Problem
@@ -54,6 +54,13 @@ class Networks:
         loader = Loader.unlabelled(store_for(self.methods[0], graphs, device))
         return averaged([method.logits(loader) for method in self.methods])
 
+    @torch.no_grad()
+    def embeddings(self, graphs: PackedGraphs) -> Tensor:
+        """What the main network's head reads, `[G, width]`."""
+        main = self.methods[0].eval()
+        loader = Loader.unlabelled(store_for(main, graphs, next(main.parameters()).device))
+        return torch.cat([main.embed(batch).float().cpu() for batch in loader])
+
     def state(self) -> dict[str, Any]:
         task = self.methods[0].task
         return {
@@ -66,8 +73,11 @@ class Networks:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
-        design, knowledge = Design.checked(**state["design"]), Knowledge(**state["knowledge"])
+    def from_state(
+        cls, state: dict[str, Any], device: torch.device, modules: Sequence[nn.Module] = ()
+    ) -> Self:
+        design = Design.checked(**state["design"], modules=modules)
+        knowledge = Knowledge(**state["knowledge"])
         design = replace(design, calling=Calling(**state.get("calling", {})))
         noise, methods = state["noise"] and NoiseModel(**state["noise"]), []
         for weights in state["weights"]:
@@ -246,6 +256,7 @@ class GraphNetwork(Member):
         copied = graphs.x.nbytes + graphs.source.nbytes
         importable = self.design.method_class.__module__.startswith("gpcd.")
         importable &= type(main.method.network.encoder).__module__.startswith(("gpcd.", "torch_"))
+        importable &= not self.design.modules
         worth_it = steps >= _STEPS_FOR_A_PROCESS and copied <= _MOST_COPIED and importable
         return (
             min(self.folds, torch.get_num_threads())

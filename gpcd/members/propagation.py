@@ -29,11 +29,23 @@ class NodeInputs:
 
     Attributes:
         places: For a fitted member: where its n labelled nodes stand, or -1 if they are gone.
+        given: The features, edges and weights as the user gave them.
     """
 
     edges: Diffusion
     z: Tensor
     places: Tensor | None = None
+    given: Any = None
+
+    @cached_property
+    def structure(self) -> Tensor:
+        """`[N, 5]`, with l = log(1 + degree): l; its mean one and two steps away; its variance
+        among the neighbours; and log(1 + Σ_j A_ij / degree_j), how much they depend on the node."""
+        edges, own = self.edges, self.edges.degree.log1p()
+        near = edges.mean(own)
+        share = edges.mean(1 / edges.degree.clamp_min(1e-6)) * edges.degree
+        spread = edges.mean(own**2) - near**2
+        return torch.cat([own, near, edges.mean(near), spread, share.log1p()], 1)
 
     @cached_property
     def views(self) -> list[Tensor]:

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from gpcd.graphs import GraphBatch, Loader
-from gpcd.graphs.batch import Pooling
 from gpcd.graphs.packed import rows
 from gpcd.labels.pooled import NoiseModel, fit_noise_model
 from gpcd.losses import candidate_posterior
 from gpcd.nn import ARMAEncoder, Network
+from gpcd.nn.network import ReadoutPart
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Task:
         candidates: Votes per class of the n training graphs `[n, D]`, by `sample_id`.
         epochs: How long training lasts, over all phases.
         encoder: Makes a new encoder for a given input width.
-        readout: The poolings of `network`.
+        readout: The parts of the readout of `network`.
         knowledge: Empty unless the method sets `uses_knowledge`.
         noise: The fitted P(candidates | class), likewise.
         evidence: `log P(labels | class)` `[n, D]`, likewise, if a committee supplies it.
@@ -57,7 +57,7 @@ class Task:
     candidates: Tensor
     epochs: int = 25
     encoder: Callable[[int], nn.Module] = ARMAEncoder
-    readout: Sequence[Pooling] = ("mean",)
+    readout: Sequence[ReadoutPart] = ("mean",)
     knowledge: Knowledge = field(default_factory=Knowledge)
     noise: NoiseModel | None = None
     evidence: Tensor | None = None

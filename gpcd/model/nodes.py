@@ -1,23 +1,38 @@
 """A node classifier with all that it needs to label a grown graph: its fit, and its file."""
 
+import logging
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.data.dataset import TRAIN, UNKNOWN
 from gpcd.ensemble.ensemble import Ensemble
 from gpcd.ensemble.fitting import fit_ensemble
-from gpcd.ensemble.member import Problem
+from gpcd.ensemble.member import Member, Problem
 from gpcd.errors import UserError
 from gpcd.labels.annotations import Annotations
 from gpcd.labels.calibration import log_likelihoods
+from gpcd.members.committee import (
+    NodeCommittee,
+    Own,
+    classifier_of,
+    is_network,
+    named,
+    restored_member,
+)
 from gpcd.members.diffusion import Diffusion
 from gpcd.members.embedding import Embedding
+from gpcd.members.estimator import Estimator
+from gpcd.members.folded import FoldModels
 from gpcd.members.neighbours import Known
+from gpcd.members.node_forest import NodeForest
+from gpcd.members.node_network import FEWEST_EPOCHS, NodeNetwork, effort
 from gpcd.members.plausibility import Plausibility, Repair
 from gpcd.members.propagation import (
     FEWEST_PER_CLASS,
@@ -28,10 +43,12 @@ from gpcd.members.propagation import (
 )
 from gpcd.migrations import migrated_node_model, read_model
 from gpcd.records.record import NODES
+from gpcd.system.devices import resolve_device
 from gpcd.system.storage import check_version, stored_fields
 
 NODE_MODEL = "node_classifier.pt"
 FORMAT_VERSION = 2
+_FEWEST_LABELS = 100  # with fewer, held-out labels cannot show whether a further member helps
 
 
 class Graph(NamedTuple):
@@ -67,9 +84,11 @@ class StoredNodes:
     @property
     def known(self) -> Known:
         """The n nodes that it learned from, with the posteriors that inform their neighbours."""
-        member = self.ensemble.members[Propagation.name]
-        assert isinstance(member, PropagationPredictor)
-        return member.known
+        member = next(iter(self.ensemble.members.values()))
+        if isinstance(member, PropagationPredictor):
+            return member.known
+        assert isinstance(member, FoldModels)
+        return Known(member.items, self.ensemble.updatable.resolved[member.items])
 
     def check(self, graph: Graph) -> None:
         if (width := graph.x.size(1)) != (fitted := len(self.embedding.scale)):
@@ -88,7 +107,7 @@ class StoredNodes:
                 "those of the training data that the model overflows. Correct them."
             )
         edges = Plausibility(graph.edges(), z, self.seed).repaired(self.repair)
-        return NodeInputs(edges, z, places)
+        return NodeInputs(edges, z, places, graph)
 
     def resolve(self, graph: Graph, places: Tensor, annotations: Annotations) -> Tensor:
         """The posteriors `[N, D]`. If any of `places` is not -1, the fitted nodes come first."""
@@ -115,8 +134,14 @@ class StoredNodes:
         return {"format_version": FORMAT_VERSION, "nodes": parts}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        parts, restore = state["nodes"], {Propagation.name: PropagationPredictor.from_state}
+    def from_state(
+        cls, state: dict[str, Any], device: str | torch.device = "auto", own: Own = Own()
+    ) -> Self:
+        other = partial(restored_member, own=own, device=resolve_device(device))
+        restore: dict[str, Any] = dict.fromkeys(
+            (parts := state["nodes"])["ensemble"]["members"], other
+        )
+        restore[Propagation.name] = PropagationPredictor.from_state
         inputs = Embedding(**parts["embedding"]), Repair(**parts["repair"])
         ensemble = Ensemble.from_state(parts["ensemble"], restore)
         return cls(ensemble, *inputs, parts["seed"], parts["choices"])
@@ -129,12 +154,16 @@ def fit_nodes(
     *,
     used: Tensor | None = None,
     groups: Tensor | None = None,
+    committee: NodeCommittee = "auto",
+    modules: Sequence[nn.Module] = (),
+    device: str | torch.device = "auto",
 ) -> tuple[StoredNodes, Plausibility]:
     """A model, and what the features say about the graph's edges.
 
     Args:
         used: `[N]`, bool; the nodes whose labels it may learn from. By default all.
         groups: `[N]`; nodes with the same whole number are held out together.
+        committee: As `checked_committee` gives it, for the user's `modules`.
     """
     splits = torch.where(annotations.labelled if used is None else used, TRAIN, UNKNOWN)
     seen, classes = annotations.among(splits == TRAIN), annotations.candidates.size(1)
@@ -151,17 +180,54 @@ def fit_nodes(
             stacklevel=3,
         )
     embedding = Embedding.fit(graph.x, seed)
-    inputs = NodeInputs(graph.edges(), embedding.apply(graph.x))
-    fit = fit_ensemble([Propagation()], inputs, problem, annotations, torch.arange(len(splits)))
+    inputs = NodeInputs(graph.edges(), embedding.apply(graph.x), given=graph)
+    members = _members(committee, modules, inputs, problem, resolve_device(device))
+    keys, auto = torch.arange(len(splits)), committee == "auto"
+    fit = fit_ensemble(members, inputs, problem, annotations, keys, skip_useless=auto)
+    ensemble = fit.ensemble.without(fit.unused)
     likelihoods = log_likelihoods(fit.logits, fit.problem.evidence)[problem.labelled]
-    choices = fit.fits[Propagation.name].report | {
+    choices = {key: value for each in fit.fits.values() for key, value in each.report.items()} | {
+        "members": ensemble.weights,
         "labelled": len(problem.labelled),
         "repair": str(Repair()),
         "error_rate": fit.ensemble.labels.error_rate,
         "log_likelihood": float(likelihoods.mean()),
     }
-    model = StoredNodes(fit.ensemble, embedding, Repair(), seed, choices)
+    model = StoredNodes(ensemble, embedding, Repair(), seed, choices)
     return model, Plausibility(inputs.edges, inputs.z, seed)
+
+
+def _members(
+    committee: NodeCommittee,
+    modules: Sequence[nn.Module],
+    inputs: NodeInputs,
+    problem: Problem,
+    device: torch.device,
+) -> list[Member]:
+    """Those that were named; and, for `auto` and `cheap`, those that the graph allows."""
+    listed, classes = {} if committee == "auto" else named(committee), problem.evidence.size(1)
+    names, cpu = {*listed}, torch.device("cpu")
+    if committee == "auto" or "cheap" in listed:
+        names.add(Propagation.name)
+        offered = {"forest": cpu} | ({"network": device} if committee == "auto" else {})
+        large = [n for n, on in offered.items() if effort(inputs, classes, on)[1] < FEWEST_EPOCHS]
+        if len(problem.labelled) >= _FEWEST_LABELS and enough_labels(problem):
+            names |= offered.keys() - large
+            if large := [name for name in large if name not in listed]:
+                logging.getLogger(__name__).warning(
+                    "This graph is too large for the %s by default, so the model goes without. To "
+                    "train all the same, set committee=[cheap,%s].",
+                    " and the ".join(large),
+                    ",".join(large),
+                )
+    ours = Propagation(), NodeForest(), NodeNetwork(device)
+    return [member for member in ours if member.name in names] + [
+        NodeNetwork(device, name, entry, modules)
+        if is_network(entry)
+        else Estimator(name, classifier_of(entry))
+        for name, entry in listed.items()
+        if not isinstance(entry, str)
+    ]
 
 
 def holds_nodes(path: str | Path) -> bool:

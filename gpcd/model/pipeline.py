@@ -4,10 +4,9 @@ import logging
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from annotated_types import MinLen
 from torch import Tensor
 
 from gpcd.data.audit import audit, unused_inputs, warn_of_ignored_classes
@@ -23,13 +22,14 @@ from gpcd.labels.annotations import Annotations
 from gpcd.labels.calibration import log_likelihoods
 from gpcd.labels.votes import Votes
 from gpcd.members.cheap import CheapLearner
+from gpcd.members.committee import Committee, classifier_of, named
 from gpcd.members.design import Design
+from gpcd.members.estimator import Estimator
 from gpcd.members.network import GraphNetwork
 from gpcd.model.stored import Model
 from gpcd.nn.calling import Calling
 from gpcd.review import audited
 
-Committee = Literal["auto", "none"] | Annotated[list[Literal["cheap", "network"]], MinLen(1)]
 COMMITTEE_FOLDS = 3
 _FEWEST_DISTINCT = 20  # graphs; with fewer, a new graph is surely a copy of one of them
 _log = logging.getLogger(__name__)
@@ -157,17 +157,8 @@ def learn(
         _log.info("Fewer than %d graphs have labels, so there is no committee", FEWEST_ITEMS)
         committee = "none"
 
-    members: dict[str, Member] = {
-        "cheap": CheapLearner(data.features.own_width, network.trainer.progress),
-        "network": replace(network, folds_predict=committee != "none"),
-    }
-    chosen = (
-        {"auto": members, "none": ["network"]}[committee]
-        if isinstance(committee, str)
-        else committee
-    )
     fit = fit_ensemble(
-        [member for name, member in members.items() if name in chosen],
+        _members(committee, network, data.features.own_width),
         oracle.graphs or data.graphs,
         problem,
         annotations,
@@ -177,9 +168,22 @@ def learn(
         reads_truth=network.trainer.reads_true_labels,
     )
     described = data.features, dataset.class_names, dataset.reader, asdict(network.trainer)
-    model = Model(fit.ensemble, committee, *described).with_own_rule(refit=True)
+    names = committee if isinstance(committee, str) else list(named(committee))
+    model = Model(fit.ensemble, names, *described).with_own_rule(refit=True)
     warn_of_ignored_classes(dataset.class_names, fit.logits, learned.candidates, problem.labelled)
     return GraphFit(model, fit, findings)
+
+
+def _members(committee: Committee, network: GraphNetwork, own_width: int) -> list[Member]:
+    """The cheap learner comes first, to teach the others, and the network last."""
+    usual = {"auto": ["cheap", "network"], "none": ["network"]}
+    listed = named(usual[committee] if isinstance(committee, str) else committee)
+    members: dict[str, Member] = {"cheap": CheapLearner(own_width, network.trainer.progress)}
+    for name, entry in listed.items():
+        if not isinstance(entry, str):
+            members[name] = Estimator(name, classifier_of(entry), own_width)
+    members["network"] = replace(network, folds_predict=committee != "none")
+    return [member for name, member in members.items() if name in listed]
 
 
 def refuse_unused_knowledge(design: Design, committee: Committee, stated: bool) -> None:

@@ -16,6 +16,7 @@ from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 from gpcd.labels.annotations import Annotations
 from gpcd.members.cheap import CheapLearner, CheapPredictor
+from gpcd.members.committee import Own, restored_member
 from gpcd.members.network import GraphNetwork, Networks
 from gpcd.methods import Method
 from gpcd.migrations import migrated_graph_model, read_model
@@ -35,7 +36,7 @@ class Model:
     """What a run leaves in `model.pt`.
 
     Attributes:
-        committee: `auto`, `none` or the members that were asked for.
+        committee: `auto`, `none` or the names of the members that were asked for.
         features: How a source's graphs become the members' input.
         class_names: The classes, in the order of the logits.
         reader: How files of new graphs are read; see `GraphDataset.reader`.
@@ -106,10 +107,14 @@ class Model:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: str | torch.device = "auto") -> Self:
-        restore: dict[str, Any] = {
+    def from_state(
+        cls, state: dict[str, Any], device: str | torch.device = "auto", own: Own = Own()
+    ) -> Self:
+        device = resolve_device(device)
+        other = partial(restored_member, own=own, device=device)
+        restore: dict[str, Any] = dict.fromkeys(state["ensemble"]["members"], other) | {
             CheapLearner.name: CheapPredictor.from_state,
-            GraphNetwork.name: partial(Networks.from_state, device=resolve_device(device)),
+            GraphNetwork.name: partial(Networks.from_state, device=device, modules=own.modules),
         }
         ensemble, features = Ensemble.from_state(state["ensemble"], restore), state["features"]
         rest = (state[key] for key in ("class_names", "reader", "trainer", "digest"))
@@ -119,9 +124,9 @@ class Model:
         write_tensors(path, self.state())
 
     @classmethod
-    def load(cls, path: str | Path, device: str = "auto") -> Self:
+    def load(cls, path: str | Path, device: str = "auto", own: Own = Own()) -> Self:
         """Load a model's file, or the one in a run's folder."""
-        return cls.from_state(read_graph_model(path), device)
+        return cls.from_state(read_graph_model(path), device, own)
 
 
 def read_graph_model(path: str | Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The graph classifier that all methods share: any encoder, a readout and a head."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from gpcd.errors import UserError
 from gpcd.graphs.batch import GraphBatch, Pooling
 from gpcd.nn.calling import Calling, parameters_of
+from gpcd.nn.readout import aggregate, width_after
 
+ReadoutPart = Pooling | Callable[[int], nn.Module]
 CALLING, _USUAL = "gpcd_calling", Calling()  # an encoder's attribute, and its default
 _NORMS = "torch_geometric.nn.norm."
 
@@ -88,7 +90,10 @@ def mlp(in_channels: int, out_channels: int, hidden: int = 256) -> nn.Sequential
 
 
 class Network(nn.Module):
-    """f(G) = head(readout(ψ(G))). The readout concatenates the given poolings.
+    """f(G) = head(readout(ψ(G))). The readout concatenates its parts.
+
+    Args:
+        readout: Poolings, and functions from ψ's width to one of PyG's aggregations.
 
     Attributes:
         node_width: The width of ψ's output.
@@ -96,12 +101,14 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self, encoder: nn.Module, num_classes: int, readout: Sequence[Pooling] = ("mean",)
+        self, encoder: nn.Module, num_classes: int, readout: Sequence[ReadoutPart] = ("mean",)
     ) -> None:
         super().__init__()
-        self.encoder, self.poolings = encoder, tuple(readout)
-        self.node_width = width_of(encoder)
-        self.graph_width = self.node_width * len(readout)
+        self.encoder, self.node_width = encoder, width_of(encoder)
+        self.poolings = [how for how in readout if not callable(how)]
+        self.aggregations = nn.ModuleList(how(self.node_width) for how in readout if callable(how))
+        others = sum(width_after(module, self.node_width) for module in self.aggregations)
+        self.graph_width = self.node_width * len(self.poolings) + others
         self.head = mlp(self.graph_width, num_classes)
 
     def nodes(self, batch: GraphBatch) -> Tensor:
@@ -111,6 +118,7 @@ class Network(nn.Module):
     def readout(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
         """`[B, graph_width]`."""
         pooled = [batch.pool(nodes, how) for how in self.poolings]
+        pooled += [aggregate(module, nodes, batch) for module in self.aggregations]
         return pooled[0] if len(pooled) == 1 else torch.cat(pooled, 1)
 
     def embed(self, batch: GraphBatch) -> Tensor:

@@ -20,7 +20,7 @@ from gpcd.settings.checks import check_settings, defaults_of
 Config = dict[str, Any]
 SEARCH = "search"
 SOURCE = "_source_"  # the key of a hash of the files that define a plug-in
-_LIBRARIES = {"gpcd", "torch", "torch_geometric", *sys.stdlib_module_names}
+_LIBRARIES = {"gpcd", "sklearn", "torch", "torch_geometric", *sys.stdlib_module_names}
 
 
 def target_of(group: Mapping[str, Any]) -> Callable[..., Any]:
@@ -58,7 +58,7 @@ def check_group(
         checked |= check_settings(common, {k: group[k] for k in shared if k in group}, f"{key}.")
     name = str(group.get("name") or group["_target_"].rpartition(".")[2])
     storable = {k: v for k, v in checked.items() if _is_plain(v)}
-    storable |= _source(target)
+    storable |= source_of(target)
     return json.loads(json.dumps({"name": name, "_target_": group["_target_"], **storable}))
 
 
@@ -78,7 +78,7 @@ def without_defaults(settings: Mapping[str, Any], *schemas: Callable[..., Any] |
     return {k: v for k, v in settings.items() if k not in defaults or defaults[k] != v}
 
 
-def _source(target: Callable[..., Any]) -> Config:
+def source_of(target: Callable[..., Any]) -> Config:
     """For a plug-in, a hash of the files that define it and its base classes."""
     modules = (sys.modules.get(part.__module__) for part in getattr(target, "__mro__", [target]))
     own = [m for m in modules if m and m.__name__.partition(".")[0] not in _LIBRARIES]

@@ -21,11 +21,19 @@ class Optimiser:
         average: The decay of a moving average of the weights; 0 keeps none. Until step t is
             large, the decay is `t / (t + 9)`, so that the average forgets the initial weights.
         scale_loss: Whether to guard half-precision gradients against underflow.
+        clip: The largest norm of the gradient.
     """
 
     def __init__(
-        self, module: nn.Module, lr: float, weight_decay: float, average: float, scale_loss: bool
+        self,
+        module: nn.Module,
+        lr: float,
+        weight_decay: float,
+        average: float,
+        scale_loss: bool,
+        clip: float | None = None,
     ) -> None:
+        self._clip = clip
         self._module, self._lr, self._weight_decay, self._decay = module, lr, weight_decay, average
         self._scaler = torch.GradScaler(next(module.parameters()).device.type, enabled=scale_loss)
         self._parameters: dict[str, Tensor] = {}
@@ -44,6 +52,9 @@ class Optimiser:
     def step(self, loss: Tensor) -> None:
         self._adam.zero_grad()
         self._scaler.scale(loss).backward()
+        if self._clip is not None:
+            self._scaler.unscale_(self._adam)  # type: ignore[arg-type]
+            nn.utils.clip_grad_norm_(self._parameters.values(), self._clip)
         self._scaler.step(self._adam)  # type: ignore[arg-type]
         self._scaler.update()
         if self._decay:

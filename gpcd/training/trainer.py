@@ -54,6 +54,7 @@ class Trainer:
         deterministic: Use repeatable CUDA algorithms. A CPU always repeats.
         progress: Show a bar and a line for each epoch.
         compile: Pad batches to one shape, and give the loss to `torch.compile`.
+        clip: The largest norm of the gradient. A longer one is scaled down to it.
     """
 
     epochs: Count = 25
@@ -69,6 +70,7 @@ class Trainer:
     schedule: Literal["constant", "plateau"] = "constant"
     input_noise: NonNegative = 0.0
     compile: bool = False
+    clip: Positive | None = None
 
     def __post_init__(self) -> None:
         check_settings(Trainer, asdict(self), "trainer.")
@@ -149,7 +151,8 @@ class Trainer:
 
     def optimiser(self, method: Method) -> Optimiser:
         lr = min(3e-3, 0.2 / method.task.num_features) if self.lr == "auto" else self.lr
-        return Optimiser(method, lr, self.weight_decay, self.average, self.precision == "float16")
+        scale_loss = self.precision == "float16"
+        return Optimiser(method, lr, self.weight_decay, self.average, scale_loss, self.clip)
 
     def steps(
         self, method: Method, optimiser: Optimiser, batches: Iterable[GraphBatch]

@@ -10,4 +10,4 @@ hydra:
   sweeper:
     params:
       seed: range(20,25)
-      case: cora_flip,cora_wrong,attacked,attacked_flip,attacked_training,cora,chameleon,pubmed,amazon_photo
+      case: cora_flip,cora_wrong,attacked,attacked_flip,attacked_training,cora,chameleon,squirrel,minesweeper,pubmed,amazon_photo

@@ -8,6 +8,8 @@ from gpcd.data.nodes.metattack import load_metattack as load_metattack
 from gpcd.data.nodes.npz import (
     load_amazon_photo as load_amazon_photo,
     load_chameleon as load_chameleon,
+    load_minesweeper as load_minesweeper,
+    load_squirrel as load_squirrel,
 )
 from gpcd.data.nodes.planetoid import load_planetoid as load_planetoid
 from gpcd.data.nodes.splits import split_nodes as split_nodes

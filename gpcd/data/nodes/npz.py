@@ -1,4 +1,4 @@
-"""Amazon Photo and Chameleon, which are published as NumPy archives."""
+"""The graphs that are published as NumPy archives."""
 
 import zipfile
 from pathlib import Path
@@ -28,11 +28,24 @@ def load_amazon_photo() -> NodeDataset:
 
 def load_chameleon() -> NodeDataset:
     """Wikipedia pages without the duplicates (Platonov et al. 2023); ten public splits."""
-    file = RemoteFile(
-        "node/chameleon_filtered.npz",
-        github(CHAMELEON_SOURCE, "chameleon_filtered.npz"),
-        sha256="bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5",
-    )
+    sha256 = "bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5"
+    return _heterophilous("chameleon_filtered.npz", sha256)
+
+
+def load_squirrel() -> NodeDataset:
+    """Like Chameleon, on another topic."""
+    sha256 = "f06370ffb3116c5de8b7a600005400b2293c025e0ce2f6916d8201a825505ac7"
+    return _heterophilous("squirrel_filtered.npz", sha256)
+
+
+def load_minesweeper() -> NodeDataset:
+    """A grid whose cells may count the mines beside them (Platonov et al. 2023); scored by AUC."""
+    sha256 = "e664c8dacf1e8ac466c2c09ed4b237bd2c5541f47a6eae9c6092cb87f16412b3"
+    return _heterophilous("minesweeper.npz", sha256)
+
+
+def _heterophilous(name: str, sha256: str) -> NodeDataset:
+    file = RemoteFile(f"node/{name}", github(CHAMELEON_SOURCE, name), sha256=sha256)
     return read_mask_archive(*fetch(file))
 
 

@@ -6,9 +6,10 @@ from typing import Any, Literal
 from gpcd.data.features import FeatureKind
 from gpcd.data.noise import SUPPLIED
 from gpcd.data.splits import SplitConfig
+from gpcd.members.committee import GRAPH_MEMBERS, Committee, checked_committee
 from gpcd.members.design import Design
 from gpcd.members.network import FoldCount, GraphNetwork
-from gpcd.model.pipeline import COMMITTEE_FOLDS, Committee, Plan, refuse_unused_knowledge
+from gpcd.model.pipeline import COMMITTEE_FOLDS, Plan, refuse_unused_knowledge
 from gpcd.records.trackers import Track
 from gpcd.settings import Count, Natural, OpenShare, Positive, Share
 from gpcd.settings.checks import check_settings
@@ -71,6 +72,7 @@ def check_config(raw: Config) -> Config:
     config |= {
         "dataset": check_group(dataset, "dataset", supplied=["seed"], common=FeatureConfig),
         "noise": check_group(config["noise"], "noise", supplied=SUPPLIED),
+        "committee": checked_committee(config["committee"], GRAPH_MEMBERS),
         "method": design.method,
         "encoder": design.encoder,
         "trainer": check_settings(Trainer, config["trainer"], "trainer."),

@@ -4,19 +4,22 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from annotated_types import Ge
+from torch import nn
 
-from gpcd.cgi import MLP, NodeModel
+from gpcd.cgi import MLP
 from gpcd.data import noise
 from gpcd.data.files.fingerprint import fingerprint
 from gpcd.data.nodes.splits import SplitKind
 from gpcd.errors import UserError
+from gpcd.members.committee import NODE_MEMBERS, NodeCommittee, checked_committee
+from gpcd.members.node_network import CLASS_KEYS, FEATURE_KEYS
 from gpcd.records.identity import Identity
 from gpcd.records.trackers import Track
 from gpcd.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import Config, check_group, target_of
 
-_SUPPLIED = {"dataset": ["device"], "model": ["in_channels", "num_classes"], "chooser": []}
+_SUPPLIED = {"dataset": ["device"], "model": [*FEATURE_KEYS, *CLASS_KEYS], "chooser": []}
 Comparison = Literal[
     "svm",
     "stacked",
@@ -50,6 +53,7 @@ class NodeConfig:
     labelled: OpenShare | None = None
     validation_labels: bool = True
     node_classifier: bool = False
+    committee: NodeCommittee = "auto"
     rivals: bool = False
     coverage: OpenShare = 0.9
     seed: Natural = 0
@@ -78,11 +82,9 @@ def check_config(raw: Config) -> Config:
         config["noise"] = check_group(group, "noise", supplied=("y", "num_classes", "generator"))
     config["trainer"] = check_settings(TrainerConfig, config["trainer"], "trainer.")
     model = target_of(config["model"])
-    if not (isinstance(model, type) and issubclass(model, NodeModel)):
-        raise UserError(
-            f"model._target_={config['model']['_target_']} must be a gpcd.cgi.NodeModel. For any "
-            "other model, train it yourself and wrap it in gpcd.cgi.CausalInference."
-        )
+    if not (isinstance(model, type) and issubclass(model, nn.Module)):
+        raise UserError(f"model._target_={config['model']['_target_']} must subclass Module.")
+    config["committee"] = checked_committee(config["committee"], NODE_MEMBERS)
     if config["cross_fit"] and config["compare"]:
         raise UserError("compare=true already includes cross-fitting. Set cross_fit=false.")
     if config["trainer"]["keep"] == "best" and (

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gpcd.cgi import (
     CausalInference,
     ChoiceModel,
     Evidence,
-    NodeModel,
     Prediction,
     StackedChooser,
     intervene,
+    masked_forward,
     train_model,
 )
 from gpcd.data.dataset import TRAIN, UNKNOWN, VAL
@@ -23,6 +23,7 @@ from gpcd.data.nodes import NodeDataset
 from gpcd.errors import UserError
 from gpcd.experiments.node.config import comparisons, uses_edges
 from gpcd.experiments.node.controls import correct_and_smooth, tuned_label_propagation
+from gpcd.members.node_network import CLASS_KEYS, FEATURE_KEYS
 from gpcd.settings.groups import Config, build
 from gpcd.system.seeding import derive_seed
 
@@ -31,7 +32,7 @@ from gpcd.system.seeding import derive_seed
 class Predictions:
     """The network if any, each method's labels `[N]`, and the arrays to store beside them."""
 
-    model: NodeModel | None
+    model: nn.Module | None
     labels: dict[str, Tensor]
     arrays: dict[str, Tensor] = field(default_factory=dict)
     inference: CausalInference | None = None
@@ -73,13 +74,13 @@ class Methods:
             if dataset.reviewed is not None:
                 voted &= dataset.reviewed[:, None] == UNKNOWN
             self.data.candidates = torch.where(voted, dataset.candidates, posteriors)
-        self._build = partial(
-            build, config["model"], in_channels=dataset.x.size(1), num_classes=dataset.num_classes
-        )
+        sizes = dict.fromkeys(FEATURE_KEYS, dataset.x.size(1))
+        sizes |= dict.fromkeys(CLASS_KEYS, dataset.num_classes)
+        self._build = partial(build, config["model"], **sizes)
         self._sampling = {key: config[key] for key in ("samples", "drop_rate")}
         self._sampling["seed"] = derive_seed(config["seed"], "interventions")
-        self._models: dict[bytes, NodeModel] = {}
-        self._evidence: dict[NodeModel, Evidence] = {}
+        self._models: dict[bytes, nn.Module] = {}
+        self._evidence: dict[nn.Module, Evidence] = {}
 
     def run(self) -> Predictions:
         config, data = self.config, self.data
@@ -112,8 +113,9 @@ class Methods:
         return Predictions(model, labels, arrays | {"transition": inference.transition_}, inference)
 
     @torch.no_grad()
-    def _original(self, model: NodeModel) -> Tensor:
-        return model(self.data.x, self.data.edge_index, self.data.edge_weight).softmax(1)
+    def _original(self, model: nn.Module) -> Tensor:
+        every = torch.ones_like(self.data.edge_index[0], dtype=torch.bool)
+        return masked_forward(model, self.data)(every).softmax(1)
 
     def _comparisons(self, chooser: Any, prediction: Prediction) -> dict[str, Tensor]:
         """The methods that `compare` names, on the same base model."""
@@ -155,7 +157,7 @@ class Methods:
         inference = CausalInference(self._intervene(self.data, self.train), **settings)
         return inference.fit(self.data, self.held_out, self.train, posteriors=self.posteriors)
 
-    def _model(self, mask: Tensor) -> NodeModel:
+    def _model(self, mask: Tensor) -> nn.Module:
         key = mask.cpu().numpy().tobytes()
         if key not in self._models:
             settings = training_of(self.config)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gpcd.data.files.nodes import read_new_nodes
 from gpcd.ensemble.sets import Conformal
+from gpcd.members.committee import Own
 from gpcd.model.nodes import Graph, StoredNodes, read_node_model
 from gpcd.model.recognising import fitted_places
 
@@ -24,7 +25,12 @@ class NodePredictions(NamedTuple):
 
 
 def predict_nodes(
-    run: str | Path, path: str | Path, same_nodes: bool | None = None, **changes: Any
+    run: str | Path,
+    path: str | Path,
+    same_nodes: bool | None = None,
+    device: str = "auto",
+    own: Own = Own(),
+    **changes: Any,
 ) -> NodePredictions:
     """Label the graph at `path`, in which the model's labelled nodes are found by their ids.
 
@@ -36,7 +42,7 @@ def predict_nodes(
         changes: Where these files must be read otherwise than the training data was.
     """
     state = read_node_model(run)
-    model, about = StoredNodes.from_state(state), state["about"]
+    model, about = StoredNodes.from_state(state, device, own), state["about"]
     names = list(map(str, about["classes"]))
     reader = about.get("reader") or {"kind": "numeric", "width": len(model.embedding.scale)}
     reader = {"weighted": about.get("weighted")} | reader

@@ -15,6 +15,7 @@ from gpcd.errors import UserError
 from gpcd.experiments.resolution import resolution_scores, set_scores, write_resolution
 from gpcd.labels.annotations import Annotations
 from gpcd.members.plausibility import Plausibility
+from gpcd.metrics import class_balanced
 from gpcd.model.nodes import NODE_MODEL, Graph, StoredNodes, fit_nodes
 from gpcd.model.recognising import fingerprint
 from gpcd.review import audited
@@ -52,7 +53,7 @@ class NodeFit:
     plausibility: Plausibility
 
     @classmethod
-    def of(cls, dataset: NodeDataset, used: Tensor, seed: int) -> Self:
+    def of(cls, dataset: NodeDataset, used: Tensor, config: Config) -> Self:
         """The votes and answers of other nodes only resolve labels. True labels never do."""
         candidates, answers = dataset.candidates, dataset.reviewed
         if candidates is None:
@@ -63,13 +64,13 @@ class NodeFit:
                 used = used | (answers != UNKNOWN) & (dataset.y == UNKNOWN)
         sampled = None if answers is None else audited(dataset.node_ids, candidates.any(1), answers)
         annotations = Annotations.of(candidates, dataset.votes, answers, sampled)
-        graph, own = (
-            Graph(dataset.x, dataset.edge_index, dataset.edge_weight),
-            derive_seed(seed, "nodes"),
+        graph = Graph(dataset.x, dataset.edge_index, dataset.edge_weight)
+        seed, settings = (
+            derive_seed(config["seed"], "nodes"),
+            {k: config[k] for k in ("committee", "device")},
         )
-        return cls(
-            dataset, used, *fit_nodes(graph, annotations, own, used=used, groups=dataset.groups)
-        )
+        fit = fit_nodes(graph, annotations, seed, used=used, groups=dataset.groups, **settings)
+        return cls(dataset, used, *fit)
 
     @property
     def items(self) -> Items:
@@ -85,6 +86,7 @@ class NodeFit:
         logits = self.items.logits[test]
         doubtful = self.used & (self.dataset.candidates is not None)
         return {
+            "test_auc": class_balanced(logits, y[test])["auc"],
             "resolved": resolution_scores(ensemble, y, doubtful, "node"),
             "sets": set_scores(ensemble, logits, y[test], coverage, self.apart[test]) or None,
         }

@@ -43,11 +43,11 @@ def preview(config: Config) -> str:
 
 
 def _infer(config: Config, folder: Path) -> Record:
-    started, device, seed = time.perf_counter(), resolve_device(config["device"]), config["seed"]
+    started, device = time.perf_counter(), resolve_device(config["device"])
     dataset, splits = _data(config, device)
     own, fit = dataset.source.get("kind") == "files", None
     if own or config["node_classifier"] or config["rivals"] or dataset.candidates is not None:
-        fit = NodeFit.of(dataset, (splits == TRAIN) | (splits == VAL), seed)
+        fit = NodeFit.of(dataset, (splits == TRAIN) | (splits == VAL), config)
     try:
         with deterministic(config["trainer"]["deterministic"]):
             outcome = _outcome(config, dataset, splits, fit, device)
@@ -67,7 +67,7 @@ def _infer(config: Config, folder: Path) -> Record:
         scores = fit.scores(splits, config["coverage"])
         if own and dataset.candidates is None and record["task"]["split"] == "random":
             # Our own draw has served its purpose, and the user's model should have every label.
-            fit = NodeFit.of(dataset, splits != UNKNOWN, seed)
+            fit = NodeFit.of(dataset, splits != UNKNOWN, config)
         record["node_classifier"] = fit.model.choices | scores
         record["review"] = fit.write(folder, config["coverage"])
     return record | {
@@ -116,7 +116,7 @@ def _outcome(
         # The chooser takes the validation nodes for unseen, so they must not shape the others'.
         train, posteriors = splits == TRAIN, fit.items.resolved
         if (splits == VAL).any():
-            alone = NodeFit.of(dataset, train, config["seed"]).model
+            alone = NodeFit.of(dataset, train, config).model
             posteriors = posteriors.index_copy(0, *alone.known)
     outcome = Methods(config, dataset, splits, device, posteriors).run()
     outcome.labels["node_classifier"] = logits.argmax(1)

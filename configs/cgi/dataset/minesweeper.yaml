@@ -1,0 +1,2 @@
+name: minesweeper
+_target_: gpcd.data.nodes.load_minesweeper

@@ -1,0 +1,2 @@
+name: squirrel
+_target_: gpcd.data.nodes.load_squirrel
