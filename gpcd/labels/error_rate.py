@@ -40,8 +40,8 @@ def fit_error_rate(
 ) -> tuple[float, float]:
     """The rate under which held-out `logits` `[n, D]` explain the labels best; its posterior mean.
 
-    The first is `least`, unless another is clearly likelier. Wrong labels look like labels that are hard
-    to predict, except where the classifier is surest. If the logits form clear clusters, it is
+    The first is `least`, unless another is clearly likelier. Wrong labels look like labels that are
+    hard to predict, except where the classifier is surest. If the logits form clear clusters, it is
     equally sure everywhere, and the likelihood is flat up to the true rate. The clusters are then
     taken for the classes, and the largest rate that fits is chosen.
 
