@@ -35,7 +35,7 @@ plugins:
 nav:
   - index.md
   - choosing.md
-  - Tutorials: [own-graphs.md, molecules.md, nodes.md, new-method.md]
+  - Tutorials: [own-graphs.md, molecules.md, nodes.md, own-models.md, new-method.md]
   - How to:
       - file-formats.md
       - configuration.md

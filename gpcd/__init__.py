@@ -9,14 +9,16 @@ if not Path(__file__).with_name("cgi").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
+    from gpcd.estimators.checking import check_plugin
     from gpcd.estimators.graphs import PartialLabelClassifier
     from gpcd.estimators.nodes import NodeClassifier
     from gpcd.labels.tables import resolve_votes
 
-__all__ = ["NodeClassifier", "PartialLabelClassifier", "resolve_votes"]
+__all__ = ["NodeClassifier", "PartialLabelClassifier", "check_plugin", "resolve_votes"]
 _HOMES = {
     "NodeClassifier": "estimators.nodes",
     "PartialLabelClassifier": "estimators.graphs",
+    "check_plugin": "estimators.checking",
     "resolve_votes": "labels.tables",
 }
 

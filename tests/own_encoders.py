@@ -1,6 +1,7 @@
 """Encoders in the styles of PyG's and OGB's examples, which know nothing of gpcd."""
 
 import torch
+from sklearn.neighbors import NearestCentroid
 from torch import nn
 from torch_geometric.nn import GCNConv, GINConv, GINEConv, GPSConv, global_add_pool
 
@@ -51,3 +52,38 @@ class Atoms(nn.Module):
 class Broken(nn.Module):
     def forward(self, x, edge_index):
         return x @ torch.ones(1000, 3)
+
+
+class NodeGCN(nn.Module):
+    def __init__(self, num_features, num_classes):
+        super().__init__()
+        self.first, self.last = GCNConv(num_features, 8, cached=True), GCNConv(8, num_classes)
+
+    def forward(self, x, edge_index, edge_weight=None):
+        return self.last(self.first(x, edge_index, edge_weight).relu(), edge_index, edge_weight)
+
+
+class Leaky(nn.Module):
+    def __init__(self, in_channels):
+        super().__init__()
+        self.first, self.last = nn.Linear(in_channels, 8), nn.Linear(8, 8)
+
+    def forward(self, x, edge_index):
+        return self.last(self.first(x - x.mean(0)))
+
+
+class Detached(Leaky):
+    def forward(self, x, edge_index):
+        return self.last(self.first(x).detach())
+
+
+class Forgetful(Leaky):
+    shift = 0
+
+    def forward(self, x, edge_index):
+        self.shift += self.training
+        return self.first(x) + self.shift
+
+
+class Voter(NearestCentroid):
+    """A classifier from outside scikit-learn."""

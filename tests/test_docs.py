@@ -86,6 +86,25 @@ def test_the_tutorial_goes_from_votes_to_labels(gpcd):
         gpcd("gpcd predict run=new_shapes input=new_shapes out=other.csv")
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_tutorial_takes_own_models_to_tables(gpcd, capsys, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    page = ROOT / "docs" / "own-models.md"
+    models, check, encoder, model, shell, _ = (code for _, code in blocks(page))
+    paths = re.findall(r"Save this as `(\S+)`", page.read_text(encoding="utf-8"))
+    for path, code in zip(map(Path, paths), (models, encoder, model), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(code)
+    exec(check, {})
+    _, graphs, graph_table, nodes, node_table = shell.replace("0,1,2", "0").splitlines()
+    gpcd(f"{graphs} trainer.epochs=1 trainer.batch_size=512")
+    gpcd(f"{nodes} trainer.epochs=5 samples=2")
+    capsys.readouterr()
+    gpcd(graph_table)
+    gpcd(node_table)
+    assert re.search("(?s)mine.*Test accuracy.*sage2", capsys.readouterr().out)
+
+
 # What must hold after each page's Python examples. The tutorials have tests of their own.
 OUTCOMES = {
     "annotators.md": "[*posteriors.idxmax(axis=1)] == truth and annotators.flag[2] == 'spam'",
@@ -95,7 +114,7 @@ OUTCOMES = {
     "file-formats.md": "data.x.shape == (3, 3) and data.candidates.tolist() == [[2, 0, 1]]",
     "gpcd.md": "accuracy > 0.88",
 }
-TUTORIALS = ("own-graphs.md", "molecules.md", "nodes.md", "new-method.md")
+TUTORIALS = ("own-graphs.md", "molecules.md", "nodes.md", "own-models.md", "new-method.md")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -25,6 +25,7 @@ from gpcd.labels.tables import class_finder, classes_in, votes_from_table
 from gpcd.members.adapting import fit_features
 from gpcd.members.committee import GRAPH_MEMBERS, Committee, Own, checked_committee
 from gpcd.members.design import Design
+from gpcd.members.estimator import Trusted
 from gpcd.members.network import FoldCount, GraphNetwork
 from gpcd.metrics import vote_share
 from gpcd.model.pipeline import (
@@ -281,10 +282,10 @@ class PartialLabelClassifier(Classifier):
     def load(
         cls,
         path: str | Path,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         *,
         modules: Sequence[nn.Module] = (),
-        trusted: Collection[str] = (),
+        trusted: Trusted = (),
     ) -> Self:
         """Load what `save` wrote, the model in a run's folder, or a pickled classifier.
 

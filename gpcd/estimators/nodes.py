@@ -1,6 +1,6 @@
 """Node classification from doubtful labels on a doubtful graph, with scikit-learn's conventions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +26,7 @@ from gpcd.estimators.base import (
 from gpcd.labels.annotations import Annotations
 from gpcd.labels.tables import classes_in, votes_from_table
 from gpcd.members.committee import NODE_MEMBERS, NodeCommittee, Own, checked_committee
+from gpcd.members.estimator import Trusted
 from gpcd.model.nodes import Graph, StoredNodes, fit_nodes, read_node_model
 from gpcd.model.recognising import fingerprint, fitted_places
 from gpcd.settings import Natural
@@ -162,10 +163,10 @@ class NodeClassifier(Classifier):
     def load(
         cls,
         path: str | Path,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         *,
         modules: Sequence[nn.Module] = (),
-        trusted: Collection[str] = (),
+        trusted: Trusted = (),
     ) -> Self:
         """Load what `save` wrote, the node classifier in a run's folder, or a pickled one.
 

@@ -38,7 +38,7 @@ _TRIAL_GRAPHS, _TRIAL_RANK, _TRIAL_FOLDS = 1500, 256, 3
 _RANK, _FOLDS = 1024, 8
 _PROFILE_RANK = 128
 _MOST_KERNELS, _LEAST_SHARE = 3, 0.1
-_MANY_CLASSES = 64  # beyond which rank and folds shrink and no forest grows, to bound the cost
+_MANY_CLASSES = 128  # beyond which rank and folds shrink and no forest grows, to bound the cost
 _FOR_THE_FOREST = ("summary", "histogram", "fingerprint", "descriptors")
 
 

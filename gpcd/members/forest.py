@@ -47,7 +47,7 @@ class Forest:
         x, y = np.ascontiguousarray(rows, np.float32), posterior.double().numpy()
         distinct, group = np.unique(groups, return_inverse=True)
         draws = max(1, round(len(distinct) * min(1, _MOST_DRAWS / len(x))))
-        random, trees = np.random.default_rng(seed), []
+        random, trees, depth = np.random.default_rng(seed), [], 0
         sums, counts = np.zeros_like(y), np.zeros((len(y), 1))
         for state in random.integers(2**31, size=min(count, max(len(x), 40))):
             drawn = random.integers(len(distinct), size=draws)
@@ -55,25 +55,19 @@ class Forest:
             tree = ExtraTreeRegressor(
                 min_samples_leaf=_LEAF, max_features="sqrt", random_state=state
             )
-            trees.append(tree.fit(x, y, weights, check_input=False).tree_)
+            grown = tree.fit(x, y, weights, check_input=False).tree_
+            parts = grown.children_left, grown.children_right, grown.feature, grown.threshold
+            trees.append([*map(np.array, parts), grown.value[..., 0].astype(np.float16)])
+            depth = max(depth, int(grown.max_depth))
             sums += (out := weights[:, None] == 0) * tree.predict(x, check_input=False)
             counts += out
-        sizes = torch.tensor([tree.node_count for tree in trees])
-        roots = pointers(sizes)[:-1]
-
-        def joined(name: str) -> Tensor:
-            return torch.from_numpy(np.concatenate([getattr(tree, name) for tree in trees]))
-
-        children = torch.stack([joined("children_left"), joined("children_right")], 1)
+        sizes = torch.tensor([len(left) for left, *_ in trees])
+        roots, joined = pointers(sizes)[:-1], map(np.concatenate, zip(*trees, strict=True))
+        left, right, column, threshold, shares = map(torch.from_numpy, joined)
+        children = torch.stack([left, right], 1)
         moved = children + roots.repeat_interleave(sizes)[:, None]
-        forest = cls(
-            roots,
-            joined("feature").clamp_min(0).int(),
-            joined("threshold"),
-            torch.where(children < 0, torch.arange(len(children))[:, None], moved).int(),
-            joined("value")[..., 0].half(),
-            max(int(tree.max_depth) for tree in trees),
-        )
+        children = torch.where(children < 0, torch.arange(len(children))[:, None], moved).int()
+        forest = cls(roots, column.clamp_min(0).int(), threshold, children, shares, depth)
         return forest, _logits(torch.from_numpy(sums / np.maximum(counts, 1)).float())
 
     def state(self) -> dict[str, Any]:
@@ -81,7 +75,7 @@ class Forest:
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Logits `[n, D]`."""
-        return torch.cat([_logits(self._shares_of(part)) for part in rows.split(1024)])
+        return torch.cat([_logits(self._shares_of(part)) for part in rows.split(256)])
 
     def _shares_of(self, rows: Tensor) -> Tensor:
         node = self.roots.expand(len(rows), -1)

@@ -96,9 +96,9 @@ class StoredNodes:
 
     def logits(self, graph: Graph, places: Tensor) -> Tensor:
         """`[N, D]` for a graph in which the `known` nodes stand at `places` `[n]`, or -1."""
-        return self.ensemble.logits(self._inputs(graph, places))
+        return self.ensemble.logits(self.inputs(graph, places))
 
-    def _inputs(self, graph: Graph, places: Tensor) -> NodeInputs:
+    def inputs(self, graph: Graph, places: Tensor) -> NodeInputs:
         self.check(graph)
         z = self.embedding.apply(graph.x)
         if len(faulty := (~z.norm(dim=1).isfinite()).nonzero()):
@@ -111,7 +111,7 @@ class StoredNodes:
 
     def resolve(self, graph: Graph, places: Tensor, annotations: Annotations) -> Tensor:
         """The posteriors `[N, D]`. If any of `places` is not -1, the fitted nodes come first."""
-        ensemble, items, inputs = self.ensemble, self.ensemble.items, self._inputs(graph, places)
+        ensemble, items, inputs = self.ensemble, self.ensemble.items, self.inputs(graph, places)
         logits, profile = ensemble.logits(inputs), ensemble.correction and ensemble.profile(inputs)
         if items is None or not (places >= 0).any():
             return ensemble.posterior(annotations, logits, profile)

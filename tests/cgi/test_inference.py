@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from gpcd.cgi import (
+    GCN,
     CausalInference,
     CGIError,
     CGIWarning,
@@ -84,8 +85,26 @@ def test_the_result_describes_each_node(data):
 
 
 def test_the_published_chooser_picks_one_of_the_two(data):
-    trusted = fitted(data, "svm").predict(data).trusted
+    trusted = fitted(data, "svm").predict(data).trusted[data.test_mask]
     assert set(trusted.tolist()) == {Trusted.ORIGINAL, Trusted.ISOLATED}
+
+
+@pytest.mark.parametrize("chooser", CHOOSERS)
+def test_given_labels_are_kept_and_the_others_have_probabilities(chooser, data):
+    result, given = fitted(data, chooser).predict(data), data.val_mask | data.train_mask
+    assert result.labels[given].equal(data.y[given])
+    assert not result.original_labels[given].equal(data.y[given])
+    assert result.probabilities.argmax(1).equal(result.labels)
+    torch.testing.assert_close(result.probabilities.sum(1), torch.ones(len(given)))
+    assert result.probabilities[~given].amax(1).min() < 0.9
+
+
+def test_loading_refuses_other_weights(data, tmp_path):
+    model = GCN(data.x.size(1), 3).eval()
+    CausalInference(model, samples=2).fit(data, data.val_mask).save(tmp_path / "cgi.npz")
+    CausalInference.load(tmp_path / "cgi.npz", model.double())
+    with pytest.raises(CGIError, match="its weights differ"):
+        CausalInference.load(tmp_path / "cgi.npz", GCN(data.x.size(1), 3))
 
 
 @pytest.mark.parametrize("chooser", CHOOSERS)

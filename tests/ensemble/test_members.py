@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 from node_graphs import planted
+from sklearn.linear_model import LogisticRegression
 
 from builders import easy_graphs
 from gpcd.data.dataset import TRAIN, VAL
@@ -14,10 +15,14 @@ from gpcd.ensemble.member import Member, Problem
 from gpcd.estimators.presets import preset
 from gpcd.graphs import PackedGraphs
 from gpcd.labels.annotations import Annotations
+from gpcd.labels.calibration import Blend
 from gpcd.members.cheap import CheapLearner
 from gpcd.members.design import Design
 from gpcd.members.diffusion import Diffusion
+from gpcd.members.estimator import Estimator
 from gpcd.members.network import GraphNetwork
+from gpcd.members.node_forest import NodeForest
+from gpcd.members.node_network import NodeNetwork, Settings
 from gpcd.members.propagation import NodeInputs, Propagation
 from gpcd.system.seeding import generator
 from gpcd.training import Trainer
@@ -31,14 +36,15 @@ def members():
         preset("method", "gpcd_plus"), preset("encoder", "arma") | {"widths": [8]}, ["mean"]
     )
     trainer = Trainer(epochs=3, lr=0.01, progress=False)
+    inputs = NodeInputs(Diffusion.of(nodes.edge_index, None, 360), nodes.x / 3)
+    brief = Settings(3, Blend(torch.tensor([1.0, 0.5]), torch.zeros(3)))
     return {
         CheapLearner: (CheapLearner(graphs.x.size(1)), graphs, 120),
         GraphNetwork: (GraphNetwork(design, trainer, torch.device("cpu"), 3), graphs, 120),
-        Propagation: (
-            Propagation(),
-            NodeInputs(Diffusion.of(nodes.edge_index, None, 360), nodes.x / 3),
-            360,
-        ),
+        Estimator: (Estimator("own", LogisticRegression(), 2), graphs, 120),
+        Propagation: (Propagation(), inputs, 360),
+        NodeForest: (NodeForest(), inputs, 360),
+        NodeNetwork: (NodeNetwork(torch.device("cpu"), settings=brief), inputs, 360),
     }
 
 
@@ -54,7 +60,9 @@ def test_a_groups_labels_never_reach_its_held_out_logits(kind, group):
     groups, candidates = torch.arange(count) // 5, torch.eye(3)[torch.arange(count) % 3]
     splits = torch.where(groups < 4, VAL, TRAIN)
     problem = Problem.of(Annotations.of(candidates), splits, 0, groups=groups)
-    fixed = replace(member, settings=cross_fitted(member, inputs, problem).settings)
+    fixed = member
+    if getattr(member, "settings", "it chooses nothing") is None:
+        fixed = replace(member, settings=cross_fitted(member, inputs, problem).settings)
 
     own = groups == group
     changed = Annotations.of(torch.where(own[:, None], candidates.roll(1, 1), candidates))

@@ -74,7 +74,7 @@ def test_every_data_set_has_a_valid_config(choice):
         ("trainer.epochs=0", "greater than or equal to 1"),
         ("method.threshold=1.5", "method.threshold=1.5"),
         ("encoder.widths=[]", "encoder.widths"),
-        ("readout=[median]", "readout"),
+        ("readout=[middle]", "readout"),
         ("dataset.features=degree", "dataset.features"),
         ("split.val=0.95", "nothing to train on"),
         ("method._target_=nowhere.Nothing", "Cannot import"),

@@ -156,7 +156,7 @@ def test_every_experiment_plans_its_runs(experiment, count, tmp_path, capsys):
         ("cross_edges=-1", "cross_edges=-1 is not valid"),
         ("cross_edges=99", "Lower cross_edges"),
         ("model.hidden=0", "model.hidden=0 is not valid"),
-        ("model._target_=torch.nn.Identity", "must be a gpcd.cgi.NodeModel"),
+        ("model._target_=builtins.print", "must subclass Module"),
         ("+trainer.epoch=3", "Did you mean trainer.epochs"),
         ("cross_fit=true compare=true", "already includes"),
         ("compare=[forest]", "is not valid"),

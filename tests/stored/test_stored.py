@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from cgi_graphs import load_noisy
@@ -43,7 +44,10 @@ def test_a_node_model_and_its_chooser_choose_as_they_did(stored):
     model.load_state_dict(read_tensors(folder / "model.pt")["weights"])
     cgi = CausalInference.load(folder / "chooser.npz", model)
     data = Data(x=graph.x, edge_index=graph.edge_index, edge_weight=graph.edge_weight)
-    assert cgi.predict(data).labels.tolist() == read_nodes(folder)["choice"].tolist()
+    nodes = {key: np.asarray(values) for key, values in read_nodes(folder).items()}
+    given = nodes["train_mask"] | nodes["val_mask"]  # which now keep their labels
+    expected = np.where(given, nodes["labels"], nodes["choice"])
+    assert cgi.predict(data).labels.tolist() == expected.tolist()
     assert str(cgi.assessment_) == read_record(folder)["assessment"]["text"]
 
 
