@@ -5,6 +5,7 @@ defaults:
 run: ??? # a finished run's folder, or a saved model
 input: ??? # new graphs, in the format of the training data
 out: ??? # the CSV file to write
+keep: null # [columns] of the input to copy, or all; by default those that look like ids
 details: false # write every class's probability and the prediction set
 coverage: 0.9 # of those sets
 same_nodes: null # for nodes: false for another graph, true if their features have changed much

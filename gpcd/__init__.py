@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from gpcd.estimators.checking import check_plugin
     from gpcd.estimators.graphs import PartialLabelClassifier
     from gpcd.estimators.nodes import NodeClassifier
-    from gpcd.labels.tables import resolve_votes
+    from gpcd.estimators.votes import resolve_votes
 
 __all__ = ["NodeClassifier", "PartialLabelClassifier", "check_plugin", "resolve_votes"]
 _HOMES = {
     "NodeClassifier": "estimators.nodes",
     "PartialLabelClassifier": "estimators.graphs",
     "check_plugin": "estimators.checking",
-    "resolve_votes": "labels.tables",
+    "resolve_votes": "estimators.votes",
 }
 
 

@@ -14,7 +14,7 @@ TOY = {
         "7,x,3,vért\n7,y,4,red\nlone,1000000000000,5,\n"
     ),
     "labels.csv": (
-        "graph,label,annotator\n007,NB,ann\n007,NB,bo\n007,-1,cy\n7,négatif,ann\n7,Nine,bo\n"
+        "graph,label,annotator\n007,NB,ann\n007,NB,bo\n007,+1,cy\n7,négatif,ann\n7,Nine,bo\n"
     ),
     "truth.csv": "graph,label\n7,Nine\n",
     "splits.csv": "graph,split\n007,train\n7,test\n",

@@ -39,6 +39,7 @@ RECORD = (
 )
 RESULT = [{"from_name": "k", "value": {"choices": ["a", "b"]}}]
 TASK = {"id": 1, "data": {"graph": 1}, "annotations": [{"completed_by": 1, "result": RESULT}]}
+PRODIGY = [{"id": 1, "label": "a", "answer": a, "_annotator_id": a} for a in ("accept", "reject")]
 LABELS = [
     "graph,Ann,Bo,truth,split,group\n1,a,a|b,a,train,g\n2,b,NA,,val,g\n3,,b,b,test,\n",
     "graph,cat,dog\n1,1,0\n2,0,1\n3,1,1\n",
@@ -55,6 +56,12 @@ INPUTS = [
     {"graphs.csv": 'graph,v,w,label\n1,0.5,"[1, 2]",a\n2,1,"[3, 4]",b\n3,2,"[5, 6]",a\n'},
     {"m.csv": "smiles,label,annotator\nC[C@H](N)O,a,p\n[Na+].c1ccccc1[O-],b,p\n[2H]/C=C/F,b,q\n"},
     {"m.tsv": "id\tsmiles\tp\tq\nx\tCCO\ta\ta\ny\tC1CC1\tb\ta\n", "truth.csv": "graph,label\nx,a"},
+    {"t.csv": 'a,b,text,label\n0.5,1,x,"[1, 0]"\n2,0,y,"[0, 1]"\n1,3,z,"[0, 1]"\nTotal,4,,\n'},
+    EDGES | {"labels.jsonl": "".join(json.dumps(line) + "\n" for line in PRODIGY)},
+    EDGES | {"labels.json": json.dumps([{"id": 1, "label": ["a", "b"], "annotator": ["p", "q"]}])},
+    EDGES | {"labels.csv": 'Input.graph,Answer.taskAnswers\n1,"[{""k"":{""a"":true,""b"":true}}]"'},
+    {"edges.txt": "# c\n0 1 2\n1 2 1\n", "labels.csv": "node,label\n0,a\n1,b\n"},
+    {"g.gml": 'graph [node [id 0 class "a"] node [id 1 class "b"] edge [source 0 target 1]]'},
     {"m.sdf": RECORD.format("a") + RECORD.replace(" O ", " N ").format("b")},
     {
         "meta.yaml": "edge_data:\n- {file_name: e.csv, src_id_field: u}\nnode_data:\n"
@@ -91,6 +98,9 @@ OPTIONS = {
     "decimal": ["comma", "point"],
     "layout": ["classes", "annotators"],
     "salts": ["strip"],
+    "targets": ["all", ["ann", "bo"]],
+    "multilabel": [True],
+    "repeated_votes": ["last"],
     "use": [["v"]],
     "missing": [["NA"], ["a", "1"]],
     "classes": [["a", "b"], ["0", "1"]],
@@ -166,7 +176,7 @@ def attempt(seed, folder):
         with warnings.catch_warnings(action="ignore"):
             if "t.conllu" in files:
                 return bool(read_conllu(File(path / "t.conllu")))
-            if "node,v" in str(files):
+            if "node,v" in str(files) or files.keys() & {"edges.txt", "g.gml"}:
                 return bool(load_node_files(path))
             check(data := load_files(path, **options))
             new = read_new_graphs(path, json.loads(json.dumps(data.reader)))

@@ -9,6 +9,8 @@ _target_: gpcd.data.load_files
 path: ???
 classes: null
 ordinal: false
+targets: null # [a,b] or all: several label columns
+multilabel: false
 directed: false
 repeated_edges: merge
 categorical: null
@@ -30,9 +32,11 @@ columns: # which column plays a role, where its name does not say so
   truth: null
   split: null
   group: null
+  description: null
 edge_features: null
 missing: null
 layout: auto
+repeated_votes: all
 invalid: error
 salts: keep
 parser: en_core_web_sm

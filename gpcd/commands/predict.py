@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from annotated_types import Gt, Lt
 from omegaconf import DictConfig
@@ -17,19 +18,18 @@ from gpcd.settings.checks import check_settings
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from gpcd.data.listing import Listing
     from gpcd.ensemble.sets import Conformal
 
 
 class _Predicted(NamedTuple):
-    """`probabilities` `[n, D]` of the `ids`. `lost` has the ids of what could not be built."""
+    """`probabilities` `[n, D]` of the items of the `listing`."""
 
-    ids: list[str]
+    listing: "Listing"
     class_names: list[str]
     probabilities: "Tensor"
     conformal: "Conformal | None"
     apart: "Tensor | None" = None
-    lost: Sequence[str] = ()
-    unit: str = "graph"
 
 
 def predict(
@@ -44,44 +44,70 @@ def predict(
     coverage: Annotated[float, Gt(0), Lt(1)] = 0.9,
     same_nodes: bool | None = None,
     trusted: Sequence[str] = (),
+    keep: list[str] | Literal["all"] | None = None,
 ) -> None:
-    """Write `graph,label,confidence` for the graphs at `input`. Only the run's model is read.
+    """Write `graph,label,confidence` for each row of `input`. Only the run's model is read.
+
+    With several targets, each has those columns, as `TARGET` and `TARGET.confidence`.
 
     Args:
         dataset: Where `input` must be read otherwise than the training data was.
         details: Write a column for each class instead, and the prediction `set` for `coverage`.
         same_nodes: For nodes: whether those with the labelled nodes' ids are those nodes.
         trusted: The types from outside scikit-learn that the model's classifiers may hold.
+        keep: Columns of `input` to copy. By default those that look like ids.
     """
     from gpcd.data import load_files, read_new_graphs
     from gpcd.data.text.embedder import embedding_on
     from gpcd.experiments.node.predicting import predict_nodes
     from gpcd.members.committee import Own
     from gpcd.model.nodes import holds_nodes
-    from gpcd.model.stored import Model
+    from gpcd.model.targets import load_models
 
     given = {key: value for key, value in (dataset or {}).items() if value is not None}
     checked = check_settings(load_files, {"path": input, **given}, "dataset.")
     changes = {key: checked[key] for key in given}
     target, own = _checked_target(out), Own(trusted=trusted)
     if holds_nodes(run):
-        predicted = _Predicted(
-            *predict_nodes(run, input, same_nodes, device, own, **changes), unit="node"
-        )
+        nodes = predict_nodes(run, input, same_nodes, device, own, **changes)
+        unit, targets = "node", {"": _Predicted(*nodes)}
     else:
-        model = Model.load(run, device, own)
-        if model.reader.get("kind") in ("smiles", "sentences", "graphs"):  # a row is a graph
-            changes.setdefault("invalid", "skip")
+        models = load_models(run, device, own)
+        if (reader := next(iter(models.values())).reader).get("kind") in (
+            "smiles",
+            "sentences",
+            "graphs",
+        ):
+            changes.setdefault("invalid", "skip")  # since a row is a graph
         moved = {key: value for key, value in (("parser", parser), ("embedder", embedder)) if value}
         moved |= {"parser_identity": ""} if parser else {}  # the user vouches for it
         with embedding_on(device):
-            new = read_new_graphs(input, model.reader | moved, **changes)
-        probabilities, lost = model.logits(new.graphs).softmax(1), new.source["lost"]
-        predicted = _Predicted(
-            new.graph_ids, model.class_names, probabilities, model.ensemble.conformal, lost=lost
-        )
-    _check_finite(predicted)
-    _write(target, predicted, *(_details(predicted, coverage) if details else _labels(predicted)))
+            new = read_new_graphs(input, reader | moved, **changes)
+        assert new.listing is not None
+        new.listing.kept(keep)  # which checks the names
+        ready, unit = next(iter(models.values())).features.apply(new.graphs), "graph"
+        targets = {
+            name: _Predicted(
+                new.listing,
+                m.class_names,
+                m.ensemble.logits(ready).softmax(1),
+                m.ensemble.conformal,
+            )
+            for name, m in models.items()
+        }
+    header, parts = list[str](), []
+    for name, predicted in targets.items():
+        _check_finite(predicted, unit)
+        columns, cells = _details(predicted, coverage) if details else _labels(predicted)
+        header += [
+            f"{name}.{column}".removesuffix(".label") if name else column for column in columns
+        ]
+        parts.append(cells)
+    listing = predicted.listing
+    listing.write(target, unit, header, [[*chain(*row)] for row in zip(*parts, strict=True)], keep)
+    lost = int((listing.items < 0).sum())
+    unlabelled = f"; {lost} could not be built, and have no label" * bool(lost)
+    print(f"Labelled {len(listing.ids) - lost} {unit}s in {target}{unlabelled}")
 
 
 def _checked_target(out: str) -> Path:
@@ -97,21 +123,22 @@ def _checked_target(out: str) -> Path:
     return target
 
 
-def _check_finite(predicted: _Predicted) -> None:
+def _check_finite(predicted: _Predicted, unit: str) -> None:
     from gpcd.data.reading.categories import some
 
     if faulty := (~predicted.probabilities.isfinite().all(1)).nonzero().flatten().tolist():
-        named = some([predicted.ids[row] for row in faulty], 20)
+        ids = dict(zip(predicted.listing.items.tolist(), predicted.listing.ids, strict=True))
+        named = some([ids[item] for item in faulty], 20)
         raise UserError(
-            f"The model overflows on the {predicted.unit}(s) {named}: a feature or a weight is far "
+            f"The model overflows on the {unit}(s) {named}: a feature or a weight is far "
             "beyond those of the training data. Correct it, or leave them out."
         )
 
 
 def _labels(predicted: _Predicted) -> tuple[list[str], list[Any]]:
-    confidence, label = predicted.probabilities.max(1)
-    cells = zip(label.tolist(), confidence.tolist(), strict=True)
-    return ["label", "confidence"], [(predicted.class_names[c], round(p, 4)) for c, p in cells]
+    from gpcd.system.spreadsheet import label_cells
+
+    return ["label", "confidence"], label_cells(predicted.class_names, predicted.probabilities)
 
 
 def _details(predicted: _Predicted, coverage: float) -> tuple[list[str], list[Any]]:
@@ -128,19 +155,6 @@ def _details(predicted: _Predicted, coverage: float) -> tuple[list[str], list[An
         probabilities < 0 if conformal is None else conformal.sets(probabilities, coverage, apart)
     )
     return [*names, "set"], probability_cells(names, probabilities, sets)
-
-
-def _write(target: Path, predicted: _Predicted, columns: list[str], cells: list[Any]) -> None:
-    """A graph that could not be built keeps its row, with empty cells."""
-    from gpcd.data.reading.categories import natural_order
-    from gpcd.system.spreadsheet import write_csv
-
-    ids, lost, unit = predicted.ids, predicted.lost, predicted.unit
-    rows = dict.fromkeys(lost, ("",) * len(columns)) | dict(zip(ids, cells, strict=True))
-    order = natural_order(rows) if lost else ids
-    write_csv(target, [unit, *columns], ([name, *rows[name]] for name in order))
-    unlabelled = f"; {len(lost)} could not be built, and have no label" if lost else ""
-    print(f"Labelled {len(ids)} {unit}s in {target}{unlabelled}")
 
 
 def _task(config: DictConfig) -> None:

@@ -1,7 +1,7 @@
-"""Train a graph classifier from candidate labels; -m sweeps."""
+"""Train a classifier of graphs, rows or nodes from candidates or votes; -m sweeps."""
 
 from gpcd.commands.runs import launch_runs
 
 
 def main() -> None:
-    launch_runs("gpcd.experiments.graph.run", "train")
+    launch_runs("gpcd.experiments.training", "train")

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from gpcd.data.listing import Listing
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.packed import rows
@@ -38,6 +39,8 @@ class GraphDataset:
         reviewed: An expert's final answers `[G]`, `UNKNOWN` where there is none.
         groups: `[G]`, whole numbers; graphs that a split may have to keep together.
         descriptions: What each graph was made from, such as its text or SMILES.
+        listing: The rows of the table that it was read from, if there is one.
+        targets: With several targets, the data set with each one's labels. Its own are the first.
     """
 
     graphs: PackedGraphs
@@ -54,6 +57,8 @@ class GraphDataset:
     reviewed: Tensor | None = None
     groups: Tensor | None = None
     descriptions: list[str] | None = None
+    listing: Listing | None = None
+    targets: "dict[str, GraphDataset] | None" = None
 
     def __post_init__(self) -> None:
         if len(self) == 0:
@@ -107,6 +112,8 @@ class GraphDataset:
             causal_nodes=rows(self.causal_nodes, nodes),
             votes=self.votes and self.votes.select(graphs, len(self)),
             reviewed=rows(self.reviewed, graphs),
+            listing=None,
+            targets=None,
             groups=rows(self.groups, graphs),
             descriptions=self.descriptions and [self.descriptions[i] for i in graphs.tolist()],
         )

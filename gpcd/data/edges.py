@@ -39,6 +39,13 @@ def unlabelled(
     return GraphDataset(graphs, [], y, ids=ids, node_names=names, reader=reader, source=source)
 
 
+def single_nodes(x: NDArray[np.float32], reader: Any, ids: list[str] | None = None) -> GraphDataset:
+    """A graph of one node for each row of `x`."""
+    none = np.empty(0, np.int64)
+    graphs = distinct_edges(none, none, len(x)).pack(x, np.ones(len(x), np.int64))
+    return unlabelled(graphs, ids or list(map(str, range(len(x)))), reader, {}, ids)
+
+
 def distinct_edges(
     source: NDArray[Any],
     target: NDArray[Any],

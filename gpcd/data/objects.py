@@ -1,31 +1,23 @@
 """Graphs as people have them in Python, as a data set."""
 
-import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
 from gpcd.data.attributes import choose_attributes, refuse_leaking_attributes
 from gpcd.data.conversion import from_networkx, vote_counts, weight_of
 from gpcd.data.dataset import GraphDataset, unknown_labels
-from gpcd.data.files.molecule_graphs import molecule_graphs
-from gpcd.data.files.report import Fault, name_faults
-from gpcd.data.files.tables import Table
-from gpcd.data.files.unlabelled import options_of
-from gpcd.data.frames import columns_by_role, groups_of
-from gpcd.data.molecules.parsing import inspect_smiles
-from gpcd.data.reading.folders import File
+from gpcd.data.files.advice import in_python
+from gpcd.data.files.classes import class_finder, find_classes
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
-from gpcd.labels.tables import class_finder, classes_among, votes_from_table
-from gpcd.system.limits import check_classes
+from gpcd.system.limits import check_classes, check_not_ids
 
 
 def read_objects(
@@ -39,9 +31,8 @@ def read_objects(
     `candidates` is zero for graphs without any, and None if there are no classes. `y` is unknown.
 
     Args:
-        graphs: PyG graphs (a list, data set, loader or batch), NetworkX graphs, SMILES, a pandas
-            table with a `smiles` column, or a `GraphDataset`. Candidates are `Data.candidates`,
-            NetworkX's `graph.graph["candidates"]`, or the table's `candidates` or `label` column.
+        graphs: PyG graphs (a list, data set, loader or batch), NetworkX graphs, or a
+            `GraphDataset`. Candidates are `Data.candidates`, or `graph.graph["candidates"]`.
         classes: All classes. By default the names that occur, sorted as scikit-learn sorts them,
             or 0, 1, ... where candidates are counts.
         reader: For new graphs: that of the training data, whose features they then get.
@@ -50,15 +41,8 @@ def read_objects(
     """
     if isinstance(graphs, GraphDataset):
         return _without_truth(graphs, classes)
-    columns = {}
-    if hasattr(graphs, "columns"):
-        columns = columns_by_role(graphs, reader)
-        data, by_name = _molecules(columns["smiles"].tolist(), reader), True
-        data = replace(data, groups=groups_of(columns))
-        answers = list(columns.get("label", [None] * len(data)))
-    elif isinstance((items := _items(graphs))[0], str):
-        data, answers, by_name = _molecules(items, reader), [None] * len(items), True
-    elif all(hasattr(item, "nodes") and hasattr(item, "graph") for item in items):
+    items = _items(graphs)
+    if all(hasattr(item, "nodes") and hasattr(item, "graph") for item in items):
         data, answers = _networkx(items, reader), [g.graph.get("candidates") for g in items]
         by_name = any(isinstance(name, str) for a in answers for name in _names(a))
     else:
@@ -71,16 +55,10 @@ def read_objects(
     candidates = _candidates(answers, classes, by_name) if classes else None
     if reader is None and candidates is not None and "networkx" in data.reader:
         refuse_leaking_attributes(items, data.reader["networkx"], candidates, classes)
-    if "annotator" in columns and candidates is not None and candidates.any():
-        rows = {"graph": range(len(data)), "label": list(map(_names, answers))}
-        table = pd.DataFrame(rows).assign(annotator=columns["annotator"])
-        data = replace(data, votes=votes_from_table(table, range(len(data)), classes))
     return replace(data, class_names=list(map(str, classes)), candidates=candidates), classes
 
 
 def _items(graphs: Any) -> list[Any]:
-    if isinstance(graphs, str | Path):
-        raise UserError("Pass a list of graphs or SMILES. gpcd.data.load_files reads a path.")
     if isinstance(graphs, torch.utils.data.DataLoader):  # in the data set's order, never shuffled
         chosen = getattr(graphs.sampler, "indices", None)
         graphs = graphs.dataset if chosen is None else [graphs.dataset[int(i)] for i in chosen]
@@ -168,23 +146,6 @@ def _networkx(items: list[Any], reader: Mapping[str, Any] | None) -> GraphDatase
     return replace(_packed(converted, reader, networkx=settings), node_names=names)
 
 
-def _molecules(smiles: list[Any], reader: Mapping[str, Any] | None) -> GraphDataset:
-    if reader is not None and reader.get("kind") != "smiles":
-        raise UserError("The model was not trained on molecules, so it takes no SMILES.")
-    options = options_of(reader or {}, {})
-    smiles = [cell.strip() if isinstance(cell, str) else "" for cell in smiles]
-    table = Table(File(Path("The SMILES")), {}, np.arange(len(smiles)), options=options)
-    found = enumerate(inspect_smiles(cell)[1] for cell in smiles)
-    if faults := [Fault(table.file, row, "", fault) for row, fault in found if fault]:
-        raise UserError(
-            "\n".join([*name_faults(faults), "Rows count from 0. Correct or drop them."])
-        )
-    data = molecule_graphs(smiles, table, reader)
-    for note in table.report.notes:
-        warnings.warn(note, stacklevel=4)
-    return replace(data, reader=data.reader | {"options": asdict(options)})
-
-
 def _names(answer: Any) -> list[Any]:
     """The classes in a cell: one, several in a list, or `a|b`. pandas turns 1 into 1.0."""
     if isinstance(answer, str):
@@ -200,10 +161,12 @@ def _classes_in(answers: list[Any], by_name: bool) -> list[Any]:
     given = [answer for answer in answers if answer is not None]
     if not by_name:
         return list(range(np.size(_names(given[0])))) if given else []
-    labels = pd.Series([name for answer in given for name in _names(answer)], dtype=object)
-    classes = classes_among(labels, len(given))
-    if len({isinstance(name, str) for name in classes}) > 1:
+    labels = [name for answer in given for name in _names(answer)]
+    if len({isinstance(name, str) for name in labels}) > 1:
         raise UserError("The classes must all be text, or all be numbers.")
+    with in_python():
+        classes = sorted(find_classes(Counter(map(str, labels)), {}, None)[0])
+    check_not_ids(classes, len(given), "The data", "`classes`")
     return classes
 
 

@@ -1,9 +1,9 @@
 """What the two classifiers share: their classes, new labels, and being stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,19 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from gpcd.data.duplicates import linked
-from gpcd.data.frames import groups_of
+from gpcd.data.frames import keyed, labels_in, read_labels, text_of
 from gpcd.ensemble.items import Items
 from gpcd.errors import UserError
 from gpcd.estimators.presets import plain
-from gpcd.labels.tables import class_finder, votes_from_table
+from gpcd.labels.annotations import Annotations
 from gpcd.labels.votes import Votes, by_value
 from gpcd.members.committee import NODE_MEMBERS, Own, checked_committee, named, with_templates
 from gpcd.nn.given import described, restored
 from gpcd.review import label_issues
 from gpcd.settings.checks import defaults_of
+from gpcd.system.spelling import looks_missing, spelling_key
 from gpcd.system.storage import write_tensors
 
 State = dict[str, Any]
+Answers: TypeAlias = "Mapping[int, Any] | pd.DataFrame | None"
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -41,10 +43,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _unit: ClassVar[str]
     random_state: int | None
     device: str | torch.device
+    ordinal: bool
+    classes: Any
+    dataset_settings: Mapping[str, Any] | None
 
-    def update(
-        self, *, votes: pd.DataFrame | None = None, reviewed: Mapping[int, Any] | None = None
-    ) -> Self:
+    def update(self, *, votes: pd.DataFrame | None = None, reviewed: Answers = None) -> Self:
         """Add labels to the items that were fitted on, and refit the label model alone.
 
         This changes the resolved labels, also of the items without an answer. It trains nothing, so
@@ -58,10 +61,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ensemble, classes = self.model_.ensemble, self._about["classes"]
         known = ensemble.updatable.annotations
         item = self._about.get("item_of_row", torch.arange(len(known.answers)))
-        given = answers_of(reviewed, len(item), classes)
-        answers = torch.full_like(known.answers, -1).scatter_reduce(0, item, given, "amax")
-        more = None if votes is None else votes_from_table(votes, range(len(item)), classes)
-        known = known.extended(more and replace(more, item=item[more.item]), answers)
+        if votes is not None or len({} if reviewed is None else reviewed):
+            settings = {**(self.dataset_settings or {}), "ordinal": False}
+            more = read_labels(range(len(item)), votes, reviewed, classes, settings)[1]
+            more = more.merged(item, len(known.answers))
+            known = known.extended(
+                None if votes is None else more.votes,
+                more.answers,
+                settings.get("repeated_votes") == "last",
+            )
         return self._set_model(replace(self.model_, ensemble=ensemble.update(known)), self._about)
 
     @property
@@ -141,6 +149,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
             np.argsort(self._about["classes"]) if self._about.get("sorted", True) else slice(None)
         )
 
+    def _given_labels(
+        self, items: Any, count: int, y: Any, votes: Any, classes: list[Any] | None
+    ) -> tuple[Annotations, list[Any]]:
+        """The labels of `count` rows, from `votes` or else from `y`."""
+        settings = {**(self.dataset_settings or {}), "ordinal": self.ordinal}
+        if votes is None:
+            return labels_in(y, count, classes, settings)
+        ids, votes = _ids_of(items, count, votes, settings)
+        return read_labels(ids, votes, None, classes, settings)[1:]
+
+    def _as_ratings(self, labels: Annotations, classes: list[Any]) -> Annotations:
+        """With `ordinal`. Unless the user has listed them, `classes` must then be numbers."""
+        if not self.ordinal:
+            return labels
+        if self.classes is None and by_value(classes, "`classes`") != classes:
+            raise UserError(f"The classes {classes} are out of order. List them in `classes`.")
+        votes = labels.votes or Votes.unsigned(labels.candidates)
+        return replace(labels, votes=replace(votes, ordinal=True))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _likeliest(self, probabilities: NDArray[np.float32]) -> NDArray[Any]:
         return self.classes_[probabilities.argmax(1)]
 
@@ -148,17 +180,34 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
 
 
-def answers_of(reviewed: Mapping[int, Any] | None, count: int, classes: list[Any]) -> Tensor:
-    """The class `[count]` that `reviewed` gives for each position, or -1."""
-    answers, find = torch.full((count,), -1), class_finder(classes)
-    for position, label in dict({} if reviewed is None else reviewed).items():
-        if position not in range(count) or (found := find(label)) is None:
+def _ids_of(items: Any, count: int, votes: Any, settings: State) -> tuple[Sequence[Any], Any]:
+    """The ids by which `votes` name the rows, and the votes on those rows.
+
+    They are positions, or a data frame's index. Only an index survives cross-validation, which
+    gives a part of the rows all of the votes.
+    """
+    if not isinstance(votes, pd.DataFrame):
+        return range(count), votes
+    table = keyed(votes, range(count), settings)
+    named = table[settings.get("columns", {}).get("graph", "graph")].map(text_of)
+    positions = named.isin(list(map(str, range(count))))
+    if len(table.T) > len(votes.T) or not isinstance(items, pd.DataFrame | pd.Series):
+        if not positions.all() and named.str.isdigit().all():
             raise UserError(
-                f"reviewed has {position!r}: {label!r}. It must map a position, from 0 to "
-                f"{count - 1}, to one of {classes}."
+                f"The votes name the position {named[~positions].iloc[0]}, but there are {count} "
+                "items. To cross-validate, give the votes a row for each item, as "
+                "votes.pivot(index='graph', columns='annotator', values='label') does."
             )
-        answers[int(position)] = found
-    return answers
+        return range(count), table
+    index = list(map(text_of, items.index))
+    if positions.all() and not named.isin(index).any():
+        return range(count), table
+    if positions.all() and any(index[int(name)] != name for name in named.unique()):
+        raise UserError(
+            "The votes may name the rows by position or by the table's index, and the two differ. "
+            "For positions, call reset_index(drop=True). For the index, make it text in both."
+        )
+    return index, table[named.isin(index) | (not named.isin(index).any())]
 
 
 def group_numbers(groups: Any, item_of_row: Tensor, own: Tensor | None = None) -> Tensor | None:
@@ -170,8 +219,10 @@ def group_numbers(groups: Any, item_of_row: Tensor, own: Tensor | None = None) -
         raise UserError(
             f"groups has shape {names.shape}. Give one for each of {len(item_of_row)} items."
         )
-    count, rows = int(item_of_row.max()) + 1, groups_of({"group": pd.Series(names)})
-    assert rows is not None
+    texts = pd.Series(names).map(text_of)  # a row without a group is a group of its own
+    texts = texts[(texts != "") & ~texts.map(looks_missing).astype(bool)].map(spelling_key)
+    count = int(item_of_row.max()) + 1
+    rows = linked(len(names), texts.index.to_numpy(), pd.factorize(texts)[0])
     if own is None:
         return linked(count, item_of_row.numpy(), rows.numpy())
     items, ties = torch.cat([item_of_row, torch.arange(count)]), torch.cat([rows, -1 - own])
@@ -181,10 +232,3 @@ def group_numbers(groups: Any, item_of_row: Tensor, own: Tensor | None = None) -
 def check_classes(classes: list[Any]) -> None:
     if len(set(classes)) < max(2, len(classes)):
         raise UserError(f"There must be two or more classes, all different; got {classes}.")
-
-
-def ratings(candidates: Tensor, votes: Votes | None, classes: list[Any], listed: Any) -> Votes:
-    """The votes, marked as ratings. Unless the user has `listed` them, `classes` are numbers."""
-    if listed is None and by_value(classes, "`classes`") != classes:
-        raise UserError(f"The classes {classes} are out of order. List them in `classes`.")
-    return replace(votes or Votes.unsigned(candidates), ordinal=True)

@@ -65,7 +65,7 @@ def _encoders(model: PartialLabelClassifier, data: Any) -> list[Any]:
     if model.model_.networks is None:
         return []
     method = model.model_.method
-    graphs = model.model_.features.apply(model._read(data, labelled=False).graphs)
+    graphs = model.model_.features.apply(model._graphs(data))
     batch = next(iter(Loader.unlabelled(store_for(method, graphs, model.model_.device))))
     return [(method.network.encoder, lambda: method(batch))]
 

@@ -1,6 +1,6 @@
 """Partial-label graph classification with scikit-learn's conventions, and no Hydra."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,19 +9,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pandas import DataFrame
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from gpcd.data.dataset import TRAIN, VAL, GraphDataset
 from gpcd.data.features import FeatureKind
-from gpcd.data.frames import Merged, merge_rows
-from gpcd.data.objects import read_objects
+from gpcd.data.files.classes import class_finder
+from gpcd.data.frames import Items, read_items
 from gpcd.data.splits import HeldOut, split_graphs
 from gpcd.errors import UserError
-from gpcd.estimators.base import Classifier, State, check_classes, group_numbers, ratings
+from gpcd.estimators.base import Answers, Classifier, State, check_classes, group_numbers
 from gpcd.estimators.presets import plain, preset, recipe_settings
 from gpcd.explain import NodeEvidence, explain
-from gpcd.labels.tables import class_finder, classes_in, votes_from_table
+from gpcd.graphs import PackedGraphs
+from gpcd.labels.annotations import Annotations
 from gpcd.members.adapting import fit_features
 from gpcd.members.committee import GRAPH_MEMBERS, Committee, Own, checked_committee
 from gpcd.members.design import Design
@@ -53,11 +55,11 @@ _TRAINER_KEYS = (
 )  # fmt: skip
 
 
-class PartialLabelClassifier(Classifier):
+class PartialLabelClassifier(TransformerMixin, Classifier):
     """Learns from graphs that have candidate labels or votes.
 
-    Graphs are PyG's, with `candidates` of shape `[1, D]` (a count per class), or anything else
-    that `gpcd.data.objects.read_objects` takes. `edge_attr` and `graph_x` are used when present.
+    The items are graphs, rows of a table, texts or molecules. A PyG graph has `candidates` of
+    shape `[1, D]`, a count for each class. `edge_attr` and `graph_x` are used when present.
     `Data.y` is never read. The defaults are those of `dataset=files` on the command line.
 
     Args:
@@ -74,6 +76,8 @@ class PartialLabelClassifier(Classifier):
             `noise_matrix`. By default classes count from 0.
         ordinal: Whether the classes are ordered, like ratings. Unless they are numbers, give
             `classes` in order.
+        dataset_settings: How to read a data frame or votes: the `dataset` keys of the command, such
+            as `columns`, `ignore` or `embedder`.
         features: Whether to add structural features to the given ones; see `Features.fit`.
         validation_share: Of the labelled graphs, held out to select the epoch.
         prior: Side knowledge: each class's share of the true labels.
@@ -105,6 +109,7 @@ class PartialLabelClassifier(Classifier):
         recipe: str = "strong",
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         ordinal: bool = False,
+        dataset_settings: Mapping[str, Any] | None = None,
         features: FeatureKind = "both",
         readout: Sequence[Any] | ByRecipe = "recipe",
         epochs: Count | ByRecipe = "recipe",
@@ -133,7 +138,7 @@ class PartialLabelClassifier(Classifier):
         self.weight_decay, self.schedule, self.input_noise = weight_decay, schedule, input_noise
         self.average, self.patience, self.selection = average, patience, selection
         self.validation_share, self.prior, self.noise_matrix = validation_share, prior, noise_matrix
-        self.clip, self.precision = clip, precision
+        self.clip, self.precision, self.dataset_settings = clip, precision, dataset_settings
         self.random_state, self.device, self.progress = random_state, device, progress
 
     def set_params(self, **params: Any) -> Self:
@@ -147,7 +152,7 @@ class PartialLabelClassifier(Classifier):
     def fit(
         self,
         graphs: Any,
-        y: object = None,
+        y: Any = None,
         *,
         true_labels: Sequence[Any] | None = None,
         votes: DataFrame | None = None,
@@ -157,22 +162,25 @@ class PartialLabelClassifier(Classifier):
         """Train on the graphs that have candidates or votes.
 
         Args:
-            y: Ignored. It is there for scikit-learn's tools, which pass true labels for scoring.
+            graphs: PyG or NetworkX graphs, a dense or sparse array, a data frame, texts or SMILES.
+            y: One label an item, which may be wrong or None; or a matrix `[G, D]` of candidates. It
+                is read only if the items carry no candidates, and there are no `votes`.
             true_labels: Side knowledge: for each graph its true class, which is final, or None.
-            votes: In place of candidates: a row a vote, with `graph` (its position), `annotator`
-                and `label`, and perhaps `rank`.
+            votes: In place of candidates, a table like `labels.csv`. Its `graph` is a position, or
+                a data frame's index. Without that column it has a row for each item.
             groups: A name or number for each graph, such as its patient. The graphs of one group,
                 like identical graphs, are held out together.
             validation: The graphs to validate on, as positions or as a mask, in place of a random
                 `validation_share`.
         """
         folds = COMMITTEE_FOLDS * (self.committee != "none")
-        self._fit(graphs, true_labels, votes, groups, folds, validation)
+        self._fit(graphs, y, true_labels, votes, groups, folds, validation)
         return self
 
     def fit_resolve_proba(
         self,
         graphs: Any,
+        y: Any = None,
         *,
         folds: FoldCount = COMMITTEE_FOLDS,
         true_labels: Sequence[Any] | None = None,
@@ -187,14 +195,14 @@ class PartialLabelClassifier(Classifier):
         check_settings(
             PartialLabelClassifier.fit_resolve_proba, {"folds": folds}, supplied=["self", "graphs"]
         )
-        return self._fit(graphs, true_labels, votes, groups, folds).numpy()[:, self._order]
+        return self._fit(graphs, y, true_labels, votes, groups, folds).numpy()[:, self._order]
 
     def update(
         self,
         *,
         votes: DataFrame | None = None,
         true_labels: Sequence[Any] | None = None,
-        reviewed: Mapping[int, Any] | None = None,
+        reviewed: Answers = None,
     ) -> Self:
         """Add labels to the graphs that were fitted on, and refit the label model alone.
 
@@ -207,13 +215,13 @@ class PartialLabelClassifier(Classifier):
             reviewed: The same as a mapping, from a graph's position to its class.
         """
         listed = {i: label for i, label in enumerate(plain(true_labels) or ()) if label is not None}
-        return super().update(
-            votes=votes, reviewed=listed | dict({} if reviewed is None else reviewed)
-        )
+        if listed and reviewed is not None:
+            super().update(reviewed=listed)
+        return super().update(votes=votes, reviewed=listed if reviewed is None else reviewed)
 
     def predict_proba(self, graphs: Any) -> NDArray[np.float32]:
         """`[G, D]`, from the graphs alone."""
-        packed = self._read(graphs, labelled=False).graphs
+        packed = self._graphs(graphs)
         return self.model_.logits(packed).softmax(1).numpy()[:, self._order]
 
     def predict(self, graphs: Any) -> NDArray[Any]:
@@ -225,7 +233,7 @@ class PartialLabelClassifier(Classifier):
 
         A model without a network gives the leading components of the cheap learner's features.
         """
-        ready = self._read(graphs, labelled=False).graphs
+        ready = self._graphs(graphs)
         ready, networks = self.model_.features.apply(ready), self.model_.networks
         found = networks.embeddings(ready) if networks else self.model_.ensemble.profile(ready)
         if found is None:
@@ -244,8 +252,10 @@ class PartialLabelClassifier(Classifier):
         judged by its held-out prediction, and keeps its true label if it was given one. If it comes
         without votes, those of the fit count.
         """
-        rows = self._read(graphs)
-        dataset, graph_of_row = _with_votes(graphs, rows, self._about["classes"], votes)
+        dataset, _, graph_of_row = self._labelled(graphs, self._read(graphs, True), None, votes)
+        if dataset.candidates is None:
+            empty = torch.zeros(len(dataset), len(self.classes_))
+            dataset = replace(dataset, class_names=self.model_.class_names, candidates=empty)
         return self.model_.resolve(dataset)[graph_of_row].numpy()[:, self._order]
 
     def resolve(self, graphs: Any, votes: DataFrame | None = None) -> NDArray[Any]:
@@ -262,7 +272,7 @@ class PartialLabelClassifier(Classifier):
 
     def explain(self, graphs: Any) -> NodeEvidence:
         """Each node's evidence for each class, and its potential cause; see `gpcd.explain`."""
-        packed = self._read(graphs, labelled=False).graphs
+        packed = self._graphs(graphs)
         found = explain(self.model_, packed)
         scores, probabilities = found.scores[:, self._order], found.probabilities[:, self._order]
         return replace(found, scores=scores, probabilities=probabilities)
@@ -271,7 +281,7 @@ class PartialLabelClassifier(Classifier):
         """Accuracy against `y`. Without `y`, the predicted class's mean share of the votes."""
         if y is not None:
             return float(super().score(graphs, y, sample_weight))
-        dataset = self._read(graphs)
+        dataset = self._read(graphs, True).dataset
         if dataset.candidates is None or not (labelled := dataset.candidates.any(1)).any():
             raise UserError("There is nothing to score against. Pass y, or graphs with candidates.")
         return vote_share(
@@ -301,17 +311,25 @@ class PartialLabelClassifier(Classifier):
         settings = state.get("about", {}).get("settings") or _settings_of(loaded.model_)
         return loaded._with_settings(settings, own)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
     def _restore(self, state: State, own: Own) -> Self:
         model = Model.from_state(state, self.device, own)
         return self._set_model(model, {"classes": model.class_names} | state.get("about", {}))
 
     def _set_model(self, model: Model, about: State) -> Self:
         self.result_, self.audit_ = about.get("result", {}), about.get("audit", {})
+        if model.reader.get("kind") == "numeric" and "width" in model.reader:
+            self.n_features_in_ = model.reader["width"]
         return super()._set_model(model, about)
 
     def _fit(
         self,
         graphs: Any,
+        y: Any,
         true_labels: Any,
         votes: DataFrame | None,
         groups: Any,
@@ -320,20 +338,23 @@ class PartialLabelClassifier(Classifier):
     ) -> Tensor:
         plan = self._plan(folds)
         design = plan.network.design
-        (dataset, graph_of_row), classes = _training_set(
-            graphs,
-            plain(self.classes),
-            true_labels,
-            votes,
-            attributes_of(design.encoder_class.forward),
+        attributes = attributes_of(design.encoder_class.forward)
+        labelled = True if y is None and votes is None else None
+        read = read_items(
+            graphs, plain(self.classes), self.dataset_settings, None, attributes, labelled
         )
-        dataset = replace(dataset, groups=group_numbers(groups, graph_of_row, dataset.groups))
-        candidates = dataset.candidates
-        assert candidates is not None
-        if self.ordinal:
-            dataset = replace(
-                dataset, votes=ratings(candidates, dataset.votes, classes, self.classes)
+        dataset, classes, graph_of_row = self._labelled(graphs, read, y, votes)
+        if (candidates := dataset.candidates) is None or classes is None:
+            raise UserError(
+                "No graph has `candidates`, so fit requires y to be passed, but the target y is "
+                "None. Give each graph a [1, classes] tensor, or pass y or votes."
             )
+        check_classes(classes)
+        labels = self._as_ratings(Annotations.of(candidates, dataset.votes), classes)
+        tied = group_numbers(groups, graph_of_row, dataset.groups)
+        dataset = replace(dataset, groups=tied, votes=labels.votes)
+        if true_labels is not None:
+            dataset = replace(dataset, y=_truth(true_labels, classes, graph_of_row))
         if validation is not None:
             dataset = replace(dataset, splits=_own_split(validation, graph_of_row))
         splits = split_graphs(dataset, generator(plan.seed, "split"), self.validation_share, 0)
@@ -347,12 +368,32 @@ class PartialLabelClassifier(Classifier):
         self._set_model(fit.model, about | {"item_of_row": graph_of_row})
         return fit.model.ensemble.updatable.resolved[graph_of_row]
 
-    def _read(self, graphs: Any, labelled: bool = True) -> GraphDataset:
+    def _read(self, graphs: Any, labelled: bool = False) -> Items:
         check_is_fitted(self, "model_")
         if isinstance(graphs, GraphDataset) and not labelled:
-            return graphs
-        classes = self._about["classes"] if labelled else []
-        return read_objects(graphs, classes, self.model_.reader)[0]
+            return Items(graphs, None, torch.arange(len(graphs)))
+        classes, reader = self._about["classes"] if labelled else [], self.model_.reader
+        return read_items(graphs, classes, None, reader, labelled=None if labelled else False)
+
+    def _graphs(self, graphs: Any) -> PackedGraphs:
+        """One for each row."""
+        dataset, _, rows = self._read(graphs)
+        return (
+            dataset.graphs
+            if rows.equal(torch.arange(len(dataset)))
+            else dataset.graphs.select(rows)
+        )
+
+    def _labelled(self, graphs: Any, read: Items, y: Any, votes: DataFrame | None) -> Items:
+        """With the `votes`; or else its own candidates; or else with `y`."""
+        dataset, classes, rows = read
+        own = dataset.candidates is not None and dataset.candidates.any()
+        if votes is None and (own or y is None):
+            return read
+        labels, classes = self._given_labels(graphs, len(rows), y, votes, classes)
+        labels = labels.merged(rows, len(dataset))
+        named = {"class_names": list(map(str, classes)), "candidates": labels.candidates}
+        return Items(replace(dataset, **named, votes=labels.signed), classes, rows)  # type: ignore[arg-type]
 
     def _plan(self, folds: int) -> Plan:
         check_settings(PartialLabelClassifier, self.get_params(deep=False))
@@ -377,31 +418,14 @@ class PartialLabelClassifier(Classifier):
         )
 
 
-def _training_set(
-    graphs: Any,
-    classes: list[Any] | None,
-    truth: Sequence[Any] | None,
-    votes: DataFrame | None,
-    attributes: Collection[str],
-) -> tuple[Merged, list[Any]]:
-    classes = classes or (None if votes is None else classes_in(votes))
-    rows, classes = read_objects(graphs, classes, attributes=attributes)
-    dataset, graph_of_row = _with_votes(graphs, rows, classes, votes)
-    if dataset.candidates is None:
-        raise UserError(
-            "No graph has `candidates`. Give each a [1, classes] tensor, or pass votes."
-        )
-    check_classes(classes)
-    if truth is not None:
-        if None in (found := list(map(class_finder(classes), labels := plain(truth)))):
-            stray = labels[found.index(None)]
-            raise UserError(f"The true label {stray!r} is not None or one of {classes}.")
-        given = replace(rows, y=torch.tensor(found)).y  # which checks the length
-        y = dataset.y.scatter_reduce(0, graph_of_row, given, "amax")
-        if len(odd := ((given >= 0) & (given != y[graph_of_row])).nonzero()):
-            raise UserError(f"The molecule of row {int(odd[0])} has two true labels. Keep one.")
-        dataset = replace(dataset, y=y)
-    return Merged(dataset, graph_of_row), classes
+def _truth(labels: Any, classes: list[Any], graph_of_row: Tensor) -> Tensor:
+    if None in (found := list(map(class_finder(classes), labels := plain(labels)))):
+        stray = labels[found.index(None)]
+        raise UserError(f"The true label {stray!r} is not None or one of {classes}.")
+    if len(found) != len(graph_of_row):
+        raise UserError(f"true_labels has {len(found)} entries, not {len(graph_of_row)}.")
+    rows = Annotations.of(torch.zeros(len(found), 0), None, torch.tensor(found))
+    return rows.merged(graph_of_row, int(graph_of_row.max()) + 1).answers
 
 
 def _own_split(validation: Any, graph_of_row: Tensor) -> Tensor:
@@ -415,17 +439,6 @@ def _own_split(validation: Any, graph_of_row: Tensor) -> Tensor:
             "as positions or as a mask."
         )
     return torch.full((int(graph_of_row.max()) + 1,), TRAIN).index_fill(0, chosen, VAL)
-
-
-def _with_votes(
-    graphs: Any, rows: GraphDataset, classes: list[Any], table: DataFrame | None
-) -> Merged:
-    """`rows` is `graphs` as a data set. It gets the votes of `table`, or else keeps its own."""
-    if table is None:
-        return merge_rows(graphs, rows)
-    votes = votes_from_table(table, range(len(rows)), classes)
-    voted = replace(rows, votes=votes, candidates=votes.counts(len(rows), len(classes)))
-    return Merged(voted, torch.arange(len(rows)))
 
 
 def _settings_of(model: Model) -> dict[str, Any]:

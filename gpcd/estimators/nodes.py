@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 import torch
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
@@ -13,18 +14,17 @@ from torch import Tensor, nn
 
 from gpcd.data.conversion import weight_of
 from gpcd.data.dataset import unknown_labels
+from gpcd.data.frames import read_labels
 from gpcd.data.nodes import NodeDataset
 from gpcd.errors import UserError
 from gpcd.estimators.base import (
+    Answers,
     Classifier,
     State,
-    answers_of,
     check_classes,
     group_numbers,
-    ratings,
 )
 from gpcd.labels.annotations import Annotations
-from gpcd.labels.tables import classes_in, votes_from_table
 from gpcd.members.committee import NODE_MEMBERS, NodeCommittee, Own, checked_committee
 from gpcd.members.estimator import Trusted
 from gpcd.model.nodes import Graph, StoredNodes, fit_nodes, read_node_model
@@ -47,6 +47,7 @@ class NodeClassifier(Classifier):
             classes count from 0.
         ordinal: Whether the classes are ordered, like ratings. Unless they are numbers, give
             `classes` in order.
+        dataset_settings: How to read votes: the `dataset` keys of the command, such as `columns`.
         random_state: The seed of the folds, or None for a new one each time.
         device: Where networks train. All else runs on the CPU.
 
@@ -69,33 +70,37 @@ class NodeClassifier(Classifier):
         committee: NodeCommittee = "auto",
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         ordinal: bool = False,
+        dataset_settings: Mapping[str, Any] | None = None,
         random_state: Natural | None = 0,
         device: str | torch.device = "auto",
     ) -> None:
-        self.committee, self.device = committee, device
+        self.committee, self.device, self.dataset_settings = committee, device, dataset_settings
         self.classes, self.ordinal, self.random_state = classes, ordinal, random_state
 
     def fit(
         self,
         data: Any,
-        y: object = None,
+        y: Any = None,
         *,
         votes: pd.DataFrame | None = None,
-        reviewed: Mapping[int, Any] | None = None,
+        reviewed: Answers = None,
         groups: Any = None,
     ) -> Self:
         """Learn from the nodes that have candidates.
 
         Args:
-            y: Ignored. It is there for scikit-learn's tools.
+            data: A PyG graph, or a pair of features and edges. Features may be an array, a sparse
+                matrix or a data frame; edges a sparse adjacency matrix, or pairs of positions.
+            y: One label a node, or None where there is none; or a matrix `[N, D]` of candidates.
+                It is read only if there are no `data.candidates` and no `votes`.
             votes: In place of `data.candidates`: `node` (a position), `annotator` and `label`,
                 and perhaps `rank`.
             reviewed: An expert's final answers, by the node's position.
             groups: A name or number for each node. The nodes of one group are held out together.
         """
         check_settings(NodeClassifier, self.get_params())
-        graph = _graph(data)
-        labels, classes = self._labels(data, len(graph.x), votes, reviewed)
+        graph = _graph(data := _as_data(data))
+        labels, classes = self._labels(data, len(graph.x), y, votes, reviewed)
         if (extra := getattr(data, "edge_attr", None)) is not None and extra.numel():
             weight = graph.edge_weight
             if weight is None or not torch.equal(extra.detach().cpu().flatten(), weight):
@@ -197,33 +202,67 @@ class NodeClassifier(Classifier):
         """The graph in `data`, and the places of the fitted nodes in it."""
         check_is_fitted(self)
         model, weighted = self.model_, self._about.get("weighted")
-        model.check(graph := _graph(data, any_weight=bool(weighted)))
+        model.check(graph := _graph(_as_data(data), any_weight=bool(weighted)))
         if weighted and graph.edge_weight is None and graph.edge_index.numel():
             raise UserError("The model was fitted on weighted edges. Set data.edge_weight.")
         places = model.known.nodes.where(model.known.nodes < len(graph.x), -1)
         return graph, fitted_places(model, self._about, graph.x, places, same_nodes)
 
     def _labels(
-        self, data: Any, size: int, table: pd.DataFrame | None, reviewed: Mapping[int, Any] | None
+        self, data: Any, size: int, y: Any, votes: Any, reviewed: Answers
     ) -> tuple[Annotations, list[Any]]:
         classes = None if self.classes is None else np.asarray(self.classes).tolist()
-        candidates, votes = _candidates(data, size, classes and len(classes)), None
-        if table is not None:
-            if candidates is not None and candidates.any():
+        candidates = _candidates(data, size, classes and len(classes))
+        if candidates is not None and (candidates.any() or (votes is None and y is None)):
+            if votes is not None:
                 raise UserError("Give either data.candidates or votes, not both.")
-            classes = classes or np.asarray(classes_in(table)).tolist()
-            votes = votes_from_table(table, range(size), classes)
-            candidates = votes.counts(size, len(classes))
-        if candidates is None:
+            labels, classes = Annotations.of(candidates), classes or list(range(candidates.size(1)))
+        elif votes is not None or y is not None:
+            labels, classes = self._given_labels(data, size, y, votes, classes)
+        else:
             raise UserError(
                 "data has no `candidates`. Give it a [nodes, classes] tensor of votes, with zeros "
-                "for unlabelled nodes, or pass votes=. `data.y` is never read."
+                "for unlabelled nodes, or pass y or votes. `data.y` is never read."
             )
-        classes = classes or list(range(candidates.size(1)))
         check_classes(classes)
-        if self.ordinal:
-            votes = ratings(candidates, votes, classes, self.classes)
-        return Annotations.of(candidates, votes, answers_of(reviewed, size, classes)), classes
+        answers = labels.answers
+        if reviewed is not None and len(reviewed):
+            answers = read_labels(range(size), None, reviewed, classes)[1].answers
+        return self._as_ratings(
+            Annotations.of(labels.candidates, labels.signed, answers), classes
+        ), classes
+
+
+def _as_data(data: Any) -> Any:
+    """Features alone, or a pair of features and edges, as PyG has them."""
+    if hasattr(data, "edge_index") or isinstance(data, list):
+        return data
+    from torch_geometric.data import Data
+
+    x, edges = data if isinstance(data, tuple) else (data, torch.empty(2, 0).long())
+    if scipy.sparse.issparse(edges):
+        entries = scipy.sparse.coo_array(edges)
+        return Data(
+            x,
+            torch.tensor(np.stack(entries.coords)).long(),
+            edge_weight=torch.tensor(entries.data).float(),
+        )
+    edges = edges if isinstance(edges, Tensor) else torch.tensor(np.asarray(edges))
+    return Data(x, edges if len(edges) == 2 else edges.T)
+
+
+def _tensor(x: Any) -> Tensor:
+    if scipy.sparse.issparse(x):
+        entries = scipy.sparse.coo_array(x, dtype=np.float32)
+        parts: Any = np.stack(entries.coords), entries.data, entries.shape
+        return torch.sparse_coo_tensor(*parts, check_invariants=True).coalesce()
+    if isinstance(x, pd.DataFrame):
+        if texts := list(x.select_dtypes(exclude=["number", "bool"])):
+            raise UserError(
+                f"The columns {texts} are no numbers. Encode them, as get_dummies does."
+            )
+        x = x.to_numpy(np.float32, copy=True)
+    return torch.as_tensor(x).detach().cpu()
 
 
 def _graph(data: Any, *, any_weight: bool = True) -> Graph:
@@ -236,7 +275,7 @@ def _graph(data: Any, *, any_weight: bool = True) -> Graph:
     if x is None:
         rows = getattr(data, "candidates", None)
         x = torch.ones(data.num_nodes if rows is None else len(rows))
-    x = torch.as_tensor(x).detach().cpu()
+    x = _tensor(x)
     x = x[:, None] if x.dim() == 1 else x if x.layout == torch.strided else x.to_sparse_coo()
     weight = weight_of(data) if any_weight else weight
     weight = None if weight is None else torch.as_tensor(weight).detach().cpu()

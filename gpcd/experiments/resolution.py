@@ -6,10 +6,11 @@ from typing import Any
 
 from torch import Tensor
 
+from gpcd.data.listing import Listing
 from gpcd.ensemble.ensemble import Ensemble
 from gpcd.metrics import accuracy, calibration_error
 from gpcd.review import audited, label_issues, write_review
-from gpcd.system.spreadsheet import write_csv, write_labels, write_probabilities
+from gpcd.system.spreadsheet import label_cells, probability_cells, write_csv
 
 
 def write_resolution(
@@ -22,18 +23,21 @@ def write_resolution(
     unit: str,
     descriptions: Sequence[str] | None = None,
     apart: Tensor | None = None,
+    listing: Listing | None = None,
 ) -> dict[str, Any]:
     """Write the resolved labels, the probabilities of `logits`, and the review's files.
 
     Returns what the review adds to the record.
     """
     items, probabilities = ensemble.updatable, logits.softmax(1)
-    write_labels(folder / "resolved_labels.csv", ids, class_names, items.resolved, unit)
+    rows = listing.distinct() if listing else Listing.of(ids)
+    labels = label_cells(class_names, items.resolved)
+    rows.write(folder / "resolved_labels.csv", unit, ("label", "confidence"), labels)
     if ensemble.conformal is not None:
-        sets = ensemble.sets(probabilities, coverage, apart)
-        write_probabilities(
-            folder / "probabilities.csv", ids, class_names, probabilities, sets, unit
+        cells = probability_cells(
+            class_names, probabilities, ensemble.sets(probabilities, coverage, apart)
         )
+        rows.write(folder / "probabilities.csv", unit, (*class_names, "set"), cells)
     given = items.annotations
     issues = label_issues(given, items.resolved, ids, class_names, unit).round(6)
     write_csv(folder / "label_issues.csv", list(issues), issues.itertuples(index=False))

@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from gpcd.errors import UserError
 from gpcd.labels.votes import Votes
 from gpcd.system.storage import stored_fields
 
@@ -74,14 +75,31 @@ class Annotations:
         """Without the answers of the items outside the mask `items`."""
         return replace(self, answers=self.answers.where(items, -1), sampled=self.sampled & items)
 
-    def extended(self, votes: Votes | None, answers: Tensor) -> Self:
-        """With further `votes`, and with `answers` `[N]` that replace earlier ones unless -1."""
+    def merged(self, item: Tensor, count: int) -> Self:
+        """The labels of `count` items, where row i speaks of `item[i]`."""
+        answers = torch.full((count,), -1).scatter_reduce(0, item, self.answers, "amax")
+        if len(odd := (self.answered & (self.answers != answers[item])).nonzero()):
+            raise UserError(f"Row {int(odd[0])} and its copy have two true labels. Keep one.")
+        candidates = torch.zeros(count, self.candidates.size(1)).index_add_(
+            0, item, self.candidates
+        )
+        votes = self.votes and replace(self.votes, item=item[self.votes.item])
+        if votes is not None and len(item) > count:
+            votes = votes.joined(votes.among(item[:0]))  # in which a repeated vote counts once
+            candidates = votes.counts(*candidates.shape)
+        return self.of(candidates, votes, answers)
+
+    def extended(self, votes: Votes | None, answers: Tensor, revise: bool = False) -> Self:
+        """With further `votes`, and with `answers` `[N]` that replace earlier ones unless -1.
+
+        To `revise`, an annotator's new votes on an item replace their old ones.
+        """
         merged = self.of(
             self.candidates, self.votes, answers.where(answers >= 0, self.answers), self.sampled
         )
         if votes is None:
             return merged
-        votes = (self.votes or Votes.unsigned(self.candidates)).joined(votes)
+        votes = (self.votes or Votes.unsigned(self.candidates)).joined(votes, revise)
         return replace(merged, votes=votes, candidates=votes.counts(*self.candidates.shape))
 
     def state(self) -> dict[str, Any]:

@@ -49,8 +49,11 @@ class Votes:
         item, label = candidates.nonzero().repeat_interleave(repeats, 0).T
         return cls(item, torch.full_like(item, -1), label, [])
 
-    def joined(self, other: Self) -> Self:
-        """Both tables' votes. Annotators go by name, and one's repeated vote counts once."""
+    def joined(self, other: Self, revise: bool = False) -> Self:
+        """Both tables' votes. Annotators go by name, and one's repeated vote counts once.
+
+        To `revise`, an annotator's votes in `other` replace their own earlier ones on that item.
+        """
         find = matcher(self.annotators)
         theirs = [find(name) or name for name in other.annotators]
         names = list(dict.fromkeys([*self.annotators, *theirs]))
@@ -60,7 +63,9 @@ class Votes:
             (self.item, self.annotator, self.label, self.ranks),
             (other.item, annotator, other.label, other.ranks),
         )
-        rows = torch.cat([torch.stack(part, 1) for part in parts])
+        old, new = (torch.stack(part, 1) for part in parts)
+        pairs = [rows[:, 0] * (len(names) + 1) + rows[:, 1] for rows in (old, new)]
+        rows = torch.cat([old[~(torch.isin(*pairs) & (old[:, 1] >= 0) & revise)], new])
         rows = torch.cat([rows[rows[:, 1] >= 0].unique(dim=0), rows[rows[:, 1] < 0]])
         item, annotator, label, rank = rows.T.contiguous()
         ranked = self.rank is not None or other.rank is not None

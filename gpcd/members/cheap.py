@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -121,6 +121,36 @@ class CheapPredictor:
         return replace(cls(**state | parts), views=Views(**state["views"]))
 
 
+class Workbench:
+    """The views and kernels of some graphs. They read no label, so several targets share them.
+
+    Attributes:
+        items: The positions `[n]` of the labelled graphs, in a random order.
+        everyone: Each view of all graphs.
+    """
+
+    def __init__(self, graphs: PackedGraphs, labelled: Tensor, own_width: int, seed: int) -> None:
+        self.random, self.seed = generator(seed, "cheap"), seed
+        self.items = labelled[torch.randperm(len(labelled), generator=self.random)]
+        sample = graphs.select(self.items[:_TRIAL_GRAPHS])
+        self.views = Views.fit(sample, own_width, self.random)
+        self.everyone = self.views(graphs, self.views.names(sample))
+        self.mapped, self.embedding = lru_cache(6)(self._mapped), cache(self._embedding)
+
+    def _mapped(
+        self, view: str, kind: Kind, rank: int
+    ) -> tuple[Kernel, tuple[Tensor, Tensor, Tensor]]:
+        """A kernel, and its `features` of the `items`."""
+        rows = self.everyone[view][self.items]
+        kernel = _kernel(rows, Choice(view, kind, 0), rank)
+        return kernel, kernel.features(rows)
+
+    def _embedding(self, view: str) -> Embedding:
+        return Embedding.fit(
+            self.everyone[view][self.items[:_TRIAL_GRAPHS]], self.seed, _PROFILE_RANK
+        )
+
+
 @dataclass(frozen=True)
 class CheapLearner(Member):
     """Chooses kernels and ridges by held-out likelihood, and fits them to the labelled graphs.
@@ -128,29 +158,31 @@ class CheapLearner(Member):
     Attributes:
         own_width: How many of the first node features are not structural.
         progress: Whether to say that it starts.
+        bench: One that it shares with other targets.
     """
 
     name = "cheap learner"
     own_width: int
     progress: bool = False
     settings: Settings | None = None
+    bench: Workbench | None = None
 
     def fit(self, graphs: PackedGraphs, problem: Problem) -> MemberFit:
         if self.progress:
             logging.getLogger(__name__).info("Fitting the cheap learner")
-        random, fixed = generator(problem.seed, "cheap"), self.settings
-        items = problem.labelled[torch.randperm(len(problem.labelled), generator=random)]
+        bench = self.bench or Workbench(graphs, problem.labelled, self.own_width, problem.seed)
+        random, fixed, views, everyone = bench.random, self.settings, bench.views, bench.everyone
+        own = problem.annotations.labelled[bench.items]
+        items = bench.items[own]
         evidence, folds = problem.evidence[items], problem.folds.among(items)
-        sample = graphs.select(items[:_TRIAL_GRAPHS])
-        views = Views.fit(sample, self.own_width, random)
-        everyone = views(graphs, views.names(sample))
         rows = {name: view[items] for name, view in everyone.items()}
         budget = min(1, _MANY_CLASSES / evidence.size(1))
         rank, count = max(_TRIAL_RANK // 2, int(_RANK * budget)), max(3, int(_FOLDS * budget))
         choices = fixed.choices if fixed else _choose(rows, evidence, folds, rank, random)
 
-        kernels = [_kernel(rows[c.view], c, rank) for c in choices]
-        maps = [kernel.features(rows[c.view]) for kernel, c in zip(kernels, choices, strict=True)]
+        found = [bench.mapped(c.view, c.kind, rank) for c in choices]
+        kernels = [kernel for kernel, _ in found]
+        maps = [(x if own.all() else x[own], *rest) for _, (x, *rest) in found]
         ridges = [(m[0], c.ridge) for m, c in zip(maps, choices, strict=True)]
         unseen = [held_out_logits(x, evidence, ridge, folds, count) for x, ridge in ridges]
         blend = fixed.kernels if fixed else Blend.fit(unseen, evidence)
@@ -164,10 +196,7 @@ class CheapLearner(Member):
             coefficients.append(weight * damping * matrix @ linear.weight)
             bias = bias + weight * (damping * shift @ linear.weight + linear.bias)
         predictor = CheapPredictor(views, [c.view for c in choices], kernels, coefficients, bias)
-        embeddings = {
-            name: Embedding.fit(rows[name][:_TRIAL_GRAPHS], problem.seed, _PROFILE_RANK)
-            for name in ("mean", choices[0].view)
-        }
+        embeddings = {name: bench.embedding(name) for name in ("mean", choices[0].view)}
         predictor = replace(predictor, embeddings=embeddings)
         held_out, outer = blend(unseen), None
 

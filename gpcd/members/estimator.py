@@ -153,12 +153,10 @@ class Estimator(Member):
         model = clone(self.classifier)
         unset = [key for key, value in model.get_params().items() if value is None]
         model.set_params(**{key: seed % 2**31 for key in unset if key.endswith("random_state")})
-        step, last = (
-            (f"{s[-1][0]}__", s[-1][1]) if (s := getattr(model, "steps", 0)) else ("", model)
-        )
+        name, last = model.steps[-1] if hasattr(model, "steps") else ("", model)
         weights = posterior * (posterior >= _LEAST_WEIGHT * posterior.amax(1, keepdim=True))
         item, label = weights.nonzero().T
-        arguments = {f"{step}sample_weight": weights[item, label].numpy()}
+        arguments = {f"{name}__sample_weight".lstrip("_"): weights[item, label].numpy()}
         if len(item) == len(rows):
             arguments = {}
         elif not has_fit_parameter(last, "sample_weight"):

@@ -48,6 +48,7 @@ from gpcd.system.storage import check_version, stored_fields
 
 NODE_MODEL = "node_classifier.pt"
 FORMAT_VERSION = 2
+_MOST_SHIFT = 0.5  # in standard deviations
 _FEWEST_LABELS = 100  # with fewer, held-out labels cannot show whether a further member helps
 
 
@@ -211,7 +212,8 @@ def _members(
         names.add(Propagation.name)
         offered = {"forest": cpu} | ({"network": device} if committee == "auto" else {})
         large = [n for n, on in offered.items() if effort(inputs, classes, on)[1] < FEWEST_EPOCHS]
-        if len(problem.labelled) >= _FEWEST_LABELS and enough_labels(problem):
+        enough = len(problem.labelled) >= _FEWEST_LABELS and enough_labels(problem)
+        if enough and _representative(inputs, problem):
             names |= offered.keys() - large
             if large := [name for name in large if name not in listed]:
                 logging.getLogger(__name__).warning(
@@ -228,6 +230,25 @@ def _members(
         for name, entry in listed.items()
         if not isinstance(entry, str)
     ]
+
+
+def _representative(inputs: NodeInputs, problem: Problem) -> bool:
+    """Whether the labelled nodes sit in the graph as the others do.
+
+    If not, as after an attack on them, their held-out labels cannot vouch for a flexible model.
+    """
+    labelled, structure = problem.annotations.labelled, inputs.structure
+    if labelled.all():
+        return True
+    gaps = (structure[labelled].mean(0) - structure[~labelled].mean(0)).abs()
+    error = float(1 / labelled.sum() + 1 / (~labelled).sum()) ** 0.5
+    if (gaps <= (_MOST_SHIFT + 2 * error) * structure.std(0) + 1e-3).all():
+        return True
+    logging.getLogger(__name__).warning(
+        "The labelled nodes have other degrees than the rest, so the model stays linear. To train "
+        "the other members all the same, set committee=[cheap,forest,network]."
+    )
+    return False
 
 
 def holds_nodes(path: str | Path) -> bool:

@@ -124,24 +124,36 @@ def learn(
     oracle: Oracle = Oracle(),  # noqa: B008
 ) -> GraphFit:
     """Audit the data, and fit the plan's members to the `annotations` of its training graphs."""
-    dataset, network, committee, keys = (
-        data.dataset,
-        plan.network,
-        plan.committee,
-        copies(data.dataset),
-    )
-    network = replace(network, design=replace(network.design, calling=data.calling))
-    findings, learned = _audit(data, keys, network.trainer.progress), annotations
+    keys, learned, committee = copies(data.dataset), annotations, plan.committee
     if oracle.candidates is not None:
         learned = replace(annotations, candidates=oracle.candidates, votes=None)
-    few = len(keys[annotations.labelled].unique()) < _FEWEST_DISTINCT
+    findings = audit_of(data, keys, plan.network.trainer.progress)
+    problem = posed(data, learned, plan, keys, annotations.labelled)
+    if committee != "none" and len(problem.labelled) < FEWEST_ITEMS:
+        if committee != "auto":
+            raise UserError(
+                f"A committee needs {FEWEST_ITEMS} labelled graphs. Use committee=none."
+            )
+        _log.info("Fewer than %d graphs have labels, so there is no committee", FEWEST_ITEMS)
+        plan = replace(plan, committee="none")
+    members, data = members_of(plan, data), replace(data, graphs=oracle.graphs or data.graphs)
+    return fitted(
+        data, annotations, plan, problem, members, keys, skip=committee == "auto"
+    )._replace(audit=findings)
+
+
+def posed(
+    data: Prepared, annotations: Annotations, plan: Plan, keys: Tensor, labelled: Tensor
+) -> Problem:
+    """What the members may know. `keys` are the graphs' `copies`."""
+    few, dataset = len(keys[labelled].unique()) < _FEWEST_DISTINCT, data.dataset
     groups = split_units(
         dataset, replace(plan.split, duplicates="anywhere") if few else plan.split, keys
     )
     prior, matrix = _checked_knowledge(dataset.class_names, plan)
     val_y = dataset.y[data.splits == VAL]
-    problem = Problem.of(
-        learned,
+    return Problem.of(
+        annotations,
         data.splits,
         plan.seed,
         groups=groups,
@@ -149,41 +161,51 @@ def learn(
         prior=prior,
         noise_matrix=matrix,
     )
-    if committee != "none" and len(problem.labelled) < FEWEST_ITEMS:
-        if committee != "auto":
-            raise UserError(
-                f"A committee needs {FEWEST_ITEMS} labelled graphs. Use committee=none."
-            )
-        _log.info("Fewer than %d graphs have labels, so there is no committee", FEWEST_ITEMS)
-        committee = "none"
-
-    fit = fit_ensemble(
-        _members(committee, network, data.features.own_width),
-        oracle.graphs or data.graphs,
-        problem,
-        annotations,
-        keys,
-        calibrate=committee != "none",
-        skip_useless=committee == "auto",
-        reads_truth=network.trainer.reads_true_labels,
-    )
-    described = data.features, dataset.class_names, dataset.reader, asdict(network.trainer)
-    names = committee if isinstance(committee, str) else list(named(committee))
-    model = Model(fit.ensemble, names, *described).with_own_rule(refit=True)
-    warn_of_ignored_classes(dataset.class_names, fit.logits, learned.candidates, problem.labelled)
-    return GraphFit(model, fit, findings)
 
 
-def _members(committee: Committee, network: GraphNetwork, own_width: int) -> list[Member]:
+def members_of(plan: Plan, data: Prepared) -> list[Member]:
     """The cheap learner comes first, to teach the others, and the network last."""
+    committee, network, own_width = plan.committee, plan.network, data.features.own_width
     usual = {"auto": ["cheap", "network"], "none": ["network"]}
     listed = named(usual[committee] if isinstance(committee, str) else committee)
     members: dict[str, Member] = {"cheap": CheapLearner(own_width, network.trainer.progress)}
     for name, entry in listed.items():
         if not isinstance(entry, str):
             members[name] = Estimator(name, classifier_of(entry), own_width)
-    members["network"] = replace(network, folds_predict=committee != "none")
+    design = replace(network.design, calling=data.calling)
+    members["network"] = replace(network, design=design, folds_predict=committee != "none")
     return [member for name, member in members.items() if name in listed]
+
+
+def fitted(
+    data: Prepared,
+    annotations: Annotations,
+    plan: Plan,
+    problem: Problem,
+    members: Sequence[Member],
+    keys: Tensor,
+    *,
+    skip: bool,
+) -> GraphFit:
+    """The members' ensemble as a model, without an audit. `skip` leaves useless members out."""
+    dataset, committee, trainer = data.dataset, plan.committee, plan.network.trainer
+    fit = fit_ensemble(
+        members,
+        data.graphs,
+        problem,
+        annotations,
+        keys,
+        calibrate=committee != "none",
+        skip_useless=skip,
+        reads_truth=trainer.reads_true_labels,
+    )
+    described = data.features, dataset.class_names, dataset.reader, asdict(trainer)
+    names = committee if isinstance(committee, str) else list(named(committee))
+    model = Model(fit.ensemble, names, *described).with_own_rule(refit=True)
+    warn_of_ignored_classes(
+        dataset.class_names, fit.logits, problem.annotations.candidates, problem.labelled
+    )
+    return GraphFit(model, fit, {})
 
 
 def refuse_unused_knowledge(design: Design, committee: Committee, stated: bool) -> None:
@@ -195,7 +217,7 @@ def refuse_unused_knowledge(design: Design, committee: Committee, stated: bool) 
         )
 
 
-def _audit(data: Prepared, keys: Tensor, progress: bool) -> dict[str, Any]:
+def audit_of(data: Prepared, keys: Tensor, progress: bool) -> dict[str, Any]:
     dataset = data.dataset
     findings = audit(dataset, data.candidates, data.splits, keys)
     findings["warnings"] += unused_inputs(dataset.graphs, data.graphs)

@@ -1,5 +1,6 @@
 """A trained graph classifier with all that it needs to label new graphs, and its file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -87,7 +88,11 @@ class Model:
 
     def with_own_rule(self, *, refit: bool = False) -> Self:
         """A method that is alone and overrides `resolve` takes the label model's place."""
-        if self.committee != "none" or type(method := self.method).resolve is Method.resolve:
+        if (
+            self.committee != "none"
+            or not self.networks
+            or type(method := self.method).resolve is Method.resolve
+        ):
             return self
 
         def rule(logits: Tensor, candidates: Tensor) -> Tensor:
@@ -108,14 +113,20 @@ class Model:
 
     @classmethod
     def from_state(
-        cls, state: dict[str, Any], device: str | torch.device = "auto", own: Own = Own()
+        cls,
+        state: dict[str, Any],
+        device: str | torch.device = "auto",
+        own: Own = Own(),
+        readers: Mapping[str, Any] | None = None,
     ) -> Self:
+        """`readers` restore the members that they name."""
         device = resolve_device(device)
         other = partial(restored_member, own=own, device=device)
         restore: dict[str, Any] = dict.fromkeys(state["ensemble"]["members"], other) | {
             CheapLearner.name: CheapPredictor.from_state,
             GraphNetwork.name: partial(Networks.from_state, device=device, modules=own.modules),
         }
+        restore |= readers or {}
         ensemble, features = Ensemble.from_state(state["ensemble"], restore), state["features"]
         rest = (state[key] for key in ("class_names", "reader", "trainer", "digest"))
         return cls(ensemble, state["committee"], Features(**features), *rest).with_own_rule()
@@ -129,12 +140,14 @@ class Model:
         return cls.from_state(read_graph_model(path), device, own)
 
 
-def read_graph_model(path: str | Path) -> dict[str, Any]:
+def read_graph_model(path: str | Path, *, targets: bool = False) -> dict[str, Any]:
     """The state in a model's file or a run's folder, in today's format."""
     path = Path(path).expanduser()
     if path.is_dir() and not (path := path / MODEL).is_file():
         raise UserError(f"{path.parent} is not a finished graph run: it has no {MODEL}.")
     check_version(state := read_model(path), FORMAT_VERSION, path)
-    if "features" not in state:
+    if "targets" in state and not targets:
+        raise UserError(f"{path} has several targets. Use gpcd predict to apply it.")
+    if not state.keys() & {"features", "targets"}:
         raise UserError(f"{path} is not a graph classifier. Give a run's folder or {MODEL}.")
     return state if state["format_version"] == FORMAT_VERSION else migrated_graph_model(state, path)

@@ -62,7 +62,7 @@ def check_group(
     return json.loads(json.dumps({"name": name, "_target_": group["_target_"], **storable}))
 
 
-def build(group: Mapping[str, Any], *, without: Collection[str] = (), **supplied: Any) -> Any:
+def build(group: Mapping[str, Any], *, without: Any = (), **supplied: Any) -> Any:
     """Call a checked group's target, with those of `supplied` that it has a parameter for."""
     target = target_of(group)
     parameters = inspect.signature(target).parameters

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gpcd.errors import UserError
 
 MAX_CLASSES = 10_000
+MAX_TARGETS = 200
 MAX_ANNOTATORS = 1_000_000
 MAX_LABEL_CELLS = 2**28  # items, or votes, times classes
 MAX_FEATURES = 20_000

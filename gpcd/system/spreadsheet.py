@@ -35,37 +35,16 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(as_text, row) for row in rows)
 
 
-def write_labels(
-    path: Path,
-    ids: Sequence[str],
-    class_names: Sequence[str],
-    probabilities: "Tensor",
-    unit: str = "graph",
-) -> None:
-    """`graph,label,confidence`: the likeliest class of each row of `probabilities` `[G, D]`."""
-    confidence, label = probabilities.max(1)
-    rows = zip(ids, label.tolist(), confidence.tolist(), strict=True)
-    header = (unit, "label", "confidence")
-    write_csv(path, header, ((graph, class_names[c], round(p, 4)) for graph, c, p in rows))
-
-
-def write_probabilities(
-    path: Path,
-    ids: Sequence[str],
-    class_names: Sequence[str],
-    probabilities: "Tensor",
-    sets: "Tensor",
-    unit: str = "graph",
-) -> None:
-    """`graph`, a column for each class, and `set`: the classes marked in `sets`, as `a|b`."""
-    cells = probability_cells(class_names, probabilities, sets)
-    rows = ([name, *row] for name, row in zip(ids, cells, strict=True))
-    write_csv(path, (unit, *class_names, "set"), rows)
+def label_cells(class_names: Sequence[str], probabilities: "Tensor") -> list[tuple[str, float]]:
+    """`label,confidence`: the likeliest class of each row of `probabilities` `[G, D]`."""
+    confidence, label = (part.tolist() for part in probabilities.max(1))
+    return [(class_names[c], round(p, 4)) for c, p in zip(label, confidence, strict=True)]
 
 
 def probability_cells(
     class_names: Sequence[str], probabilities: "Tensor", sets: "Tensor"
 ) -> list[list[object]]:
+    """A cell for each class, and `set`: the classes marked in `sets`, as `a|b`."""
     return [
         [*(round(p, 4) for p in row), "|".join(compress(class_names, chosen))]
         for row, chosen in zip(probabilities.tolist(), sets.tolist(), strict=True)

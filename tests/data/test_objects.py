@@ -6,6 +6,7 @@ from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.loader import DataLoader
 
 from gpcd.data import from_networkx
+from gpcd.data.frames import read_items
 from gpcd.data.objects import read_objects
 from gpcd.errors import UserError
 
@@ -44,12 +45,12 @@ def test_pyg_graphs_in_any_container_keep_their_order(form):
         ("folder", "load_files reads a path"),
         (HeteroData(), "heterogeneous"),
         (Data(torch.ones(2, 1), adj_t=torch.eye(2)), "needs an edge_index"),
-        (pd.DataFrame({"name": ["C"]}), "one smiles column"),
+        (pd.DataFrame({"name": ["C"]}), "no labels|needs features"),
     ],
 )
 def test_what_is_not_graphs(graphs, fault):
     with pytest.raises(UserError, match=fault):
-        read_objects(graphs)
+        read_items(graphs, labelled=True)
 
 
 def pair(element, bond, candidates=None):
@@ -75,9 +76,10 @@ def test_one_name_where_a_list_is_expected():
 def test_a_table_of_smiles():
     pytest.importorskip("rdkit")
     table = pd.DataFrame({"SMILES": ["CCO", "CN", "OCC"], "label": [10, None, 2]}, index=[7, 3, 5])
-    data, classes = read_objects(table)
-    assert classes == [2, 10] and data.candidates.tolist() == [[0, 1], [0, 0], [1, 0]]
-    new = read_objects(table["SMILES"][1:2], classes, data.reader)[0].graphs
+    data, classes, rows = read_items(table)
+    assert classes == [2, 10] and data.candidates.tolist() == [[1, 1], [0, 0]]
+    assert rows.tolist() == [0, 1, 0]  # the first and the last are one molecule
+    new = read_items(table["SMILES"][1:2], classes, reader=data.reader).dataset.graphs
     assert torch.equal(new.x, data.graphs.x[3:5]) and new.descriptors is not None
     with pytest.raises(UserError, match=r"(?s)row 0: 'C1'.*row 2: smiles is empty"):
-        read_objects(["C1", "C", None])
+        read_items(["C1", "C", None])

@@ -179,7 +179,10 @@ def test_where_edges_mislead_the_blend_takes_the_prediction_without_them(briefly
     junk = Data(data.x, edges, candidates=torch.eye(3)[torch.arange(360) % 3])
     model = NodeClassifier(committee=[NodeGCN]).fit(junk)
     assert model.choices_["NodeGCN"]["edges_cut"] > 0.5
-    assert (model.predict(junk) == np.arange(360) % 3).mean() > 0.8
+    ours = (model.predict(junk) == np.arange(360) % 3).mean()
+    for each in model.model_.ensemble.members["NodeGCN"].models:
+        each.blend.weights.copy_(torch.tensor([1.0, 0.0]))
+    assert ours > (model.predict(junk) == np.arange(360) % 3).mean() + 0.05
 
 
 def test_a_graph_past_the_budget_goes_without_the_network(monkeypatch, caplog):
@@ -192,7 +195,11 @@ def test_a_graph_past_the_budget_goes_without_the_network(monkeypatch, caplog):
 
 def test_a_plain_module_enters_the_node_benchmark(tmp_path, briefly):
     own = "model=gcn", "model._target_=own_encoders.NodeGCN", "~model.hidden", "~model.dropout"
-    data = "dataset._target_=cgi_graphs.load_noisy", "committee=[own_encoders.NodeGCN]"
+    data = (
+        "dataset._target_=cgi_graphs.load_noisy",
+        "~dataset.neighbours",
+        "committee=[own_encoders.NodeGCN]",
+    )
     quick = "node_classifier=true", "trainer.epochs=30", "samples=2", f"out={tmp_path}"
     assert command("causal_inference", *own, *data, *quick) == 0
     record = read_record(tmp_path)

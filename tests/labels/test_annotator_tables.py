@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from crowds import MIXED, crowd, opinion, table_of
 
+from gpcd import resolve_votes
+from gpcd.data.frames import read_labels
 from gpcd.errors import UserError
 from gpcd.labels.annotators import fit_annotators
-from gpcd.labels.tables import resolve_votes, votes_from_table
 
 Y, VOTES = crowd(MIXED, items=200, each=4)
 IDS, CLASSES = [f"g{n:03}" for n in range(200)], ["cat", "dog", "eel"]
@@ -41,7 +42,7 @@ def test_gaps_lists_and_whole_floats_are_read_as_meant():
     table = pd.DataFrame(
         {"graph": [0, 1, 1, 2], "label": [1.0, np.nan, [0, "1"], 0], "annotator": [7, 7, 8, None]}
     )
-    votes = votes_from_table(table, range(3), ["0", "1"])
+    votes = read_labels(range(3), table, classes=["0", "1"])[1].votes
     assert votes.item.tolist() == [0, 1, 1, 2] and votes.label.tolist() == [1, 0, 1, 0]
     assert votes.annotator.tolist() == [0, 1, 1, -1] and votes.annotators == ["7", "8"]
 
@@ -49,17 +50,23 @@ def test_gaps_lists_and_whole_floats_are_read_as_meant():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: votes_from_table(TABLE, IDS[:1], CLASSES), "Row 4 of the votes .* graph 'g001'"),
-        (lambda: resolve_votes(TABLE, classes=CLASSES[:2]), r"Row \d+ .* class 'eel'"),
-        (lambda: resolve_votes(TABLE.drop(columns="label")), "no column `label`"),
+        (
+            lambda: read_labels(IDS[:1], TABLE, classes=CLASSES),
+            "votes, row 4: there is no graph 'g001'",
+        ),
+        (lambda: resolve_votes(TABLE, classes=CLASSES[:2]), "row 0: 'eel' is not in `classes`"),
+        (lambda: resolve_votes(TABLE.drop(columns="label")), "needs a label column"),
         (lambda: resolve_votes(TABLE[:0]), "no votes"),
         (lambda: resolve_votes(TABLE.to_numpy()), "DataFrame, not a ndarray"),
-        (lambda: resolve_votes(TABLE, np.ones((200, 2))), "a column for each"),
-        (lambda: resolve_votes(TABLE, np.ones((200, 3))), "sum to 1"),
-        (lambda: resolve_votes(TABLE, reviewed={"nobody": "cat"}), "reviewed .* 'nobody'"),
+        (
+            lambda: resolve_votes(TABLE, pd.DataFrame(0.5, IDS, CLASSES[:2]), classes=CLASSES),
+            "a column for each",
+        ),
+        (lambda: resolve_votes(TABLE, pd.DataFrame(1, IDS, CLASSES)), "sum to 1"),
+        (lambda: resolve_votes(TABLE, reviewed={"nobody": "cat"}), "reviewed, row 0.* 'nobody'"),
         (
             lambda: resolve_votes(TABLE, reviewed=pd.Series(["cat", "dog"], ["g001"] * 2)),
-            "'g001' two different answers",
+            "'g001' has another label",
         ),
     ],
 )

@@ -24,4 +24,5 @@ columns: # which column plays a role, where its name does not say so
   group: null
 missing: null
 layout: auto
+repeated_votes: all
 invalid: error

@@ -1,9 +1,9 @@
 """Votes, true labels, reviews, splits and groups from a user's tables."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,26 @@ from numpy.typing import NDArray
 
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.duplicates import linked
-from gpcd.data.files.classes import find_classes
-from gpcd.data.files.layouts import read_answers
+from gpcd.data.files.cells import class_sets
+from gpcd.data.files.classes import find_classes, off_list
+from gpcd.data.files.exports import unpacked, valid_rows
+from gpcd.data.files.layouts import Answer, read_answers
 from gpcd.data.files.missing import are_floats, as_whole, without_missing
+from gpcd.data.files.names import TEXT
 from gpcd.data.files.options import Options
 from gpcd.data.files.tables import Table
 from gpcd.data.reading.categories import natural_order, positions, some
+from gpcd.data.reading.folders import Frame
 from gpcd.errors import UserError
 from gpcd.labels.annotator_names import annotator_names
 from gpcd.labels.votes import Votes, bad_rank, by_value
 from gpcd.system.limits import check_classes, check_not_ids, check_votes
 from gpcd.system.spelling import looks_missing, matcher, spelling_key
 
+_OF_OUR_SHEETS = (
+    *("description", "votes", "likeliest", "confidence", "runner_up", "runner_up_confidence"),
+    *("gain", "candidates", "predicted", "text", "smiles"),
+)
 _SPLITS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
@@ -39,6 +47,7 @@ class LabelReader:
         key: The column that holds an item's id.
         votes: How often each (item, annotator, classes, rank) occurs; None until votes are read.
         groups: Pairs of an item and a group that it belongs to.
+        order: Sorts the classes, unless they are listed.
     """
 
     ids: list[str]
@@ -48,6 +57,7 @@ class LabelReader:
     truth: dict[int, str] = field(default_factory=dict)
     splits: dict[int, int] = field(default_factory=dict)
     groups: set[tuple[int, str]] = field(default_factory=set)
+    order: Callable[[list[str]], list[str]] = list
     _voted: Table | None = None
     _reviews: dict[int, tuple[str, Table, int]] = field(default_factory=dict)
     _first_use: dict[str, tuple[Table, int]] = field(default_factory=dict)
@@ -55,13 +65,30 @@ class LabelReader:
     def add_votes(self, table: Table) -> None:
         """A table in any of the layouts. True labels help to tell them apart, so add them first."""
         self.add_extras(table)
+        table = unpacked(table)
         items, self.votes, self._voted = self.items(table), Counter(), table
         known = {*(self.options.classes or ()), *self.truth.values()}
-        ranks = _ranks(table, items)
-        for row, annotator, names in read_answers(table, self.key, known):
+        ranks, answers = _ranks(table, items), list(read_answers(table, self.key, known))
+        self._reject_unlisted(table, answers)
+        if self.options.repeated_votes == "last":
+            latest = {(items[a.row], a.annotator or a.row, ranks[a.row]): a for a in answers}
+            if replaced := len(answers) - len(latest):
+                table.note(f"{replaced:,} vote(s) are replaced by their annotator's later one.")
+            answers = list(latest.values())
+        for row, annotator, names in answers:
             self.votes[items[row], annotator, names, ranks[row]] += 1
             for name in names:
                 self._use(name, table, row)
+
+    def _reject_unlisted(self, table: Table, answers: list[Answer]) -> None:
+        if odd := off_list({name for answer in answers for name in answer.classes}, self.options):
+            rows = {row: name for row, _, names in answers for name in names if name in odd}
+            table.reject(
+                np.isin(np.arange(len(table)), list(rows)),
+                lambda row: f"{rows[row]!r} is not in dataset.classes.",
+                "Correct it, or add it there.",
+                whole=False,
+            )
 
     def add_extras(self, table: Table) -> None:
         """The `truth`, `split` and `group` columns of a table that is mainly about other things."""
@@ -82,6 +109,18 @@ class LabelReader:
                 table.fail(row, f"{fault} Keep one.")
 
     def add_reviews(self, table: Table) -> None:
+        """Answers come in the layouts of votes. Our own sheets' other columns play no part."""
+        table = unpacked(table.without(_OF_OUR_SHEETS))
+        if "label" in table and "annotation_id" not in table:
+            table, valid = valid_rows(table)
+            cells = np.where(valid, table.columns["label"], "")
+        else:
+            blank = "label" in table and not (table.columns["label"] != "").any()
+            table, cells = table.without(["label"] * blank), np.full(len(table), "", TEXT)
+            answers = list(read_answers(table, self.key, self.options.classes or ()))
+            for row, _, names in answers:
+                cells[row] = "|".join(dict.fromkeys([*filter(None, cells[row].split("|")), *names]))
+        table = replace(table, columns=table.columns | {"label": cells})
         self._reviews = self._one_class_each(table, "label", "review")
 
     def _identity(self, name: str) -> str:
@@ -92,6 +131,9 @@ class LabelReader:
         self, table: Table, column: str, what: str
     ) -> dict[int, tuple[str, Table, int]]:
         coded = without_missing(table, column).coded(column, blanks=True)
+        bracketed = [cell for cell in coded.values if cell[0] in "[{"]
+        sets = class_sets(table, bracketed, self.options.classes or ())
+        coded = coded._replace(values=["|".join(sets.get(c, [c])) or "-" for c in coded.values])
         same = list(map(self._identity, coded.values))
         rows = self._one_each(table, column, coded._replace(values=same).within(same))
         for row in rows.values():
@@ -115,6 +157,8 @@ class LabelReader:
         items = table.coded(self.key).within(self.ids)
         if (items < 0).all() and are_floats(table.columns[self.key]):
             items = (table := as_whole(table, self.key)).coded(self.key).within(self.ids)
+        if (items < 0).all() and are_floats(np.array(self.ids, TEXT)):
+            items = table.coded(self.key).within([name.removesuffix(".0") for name in self.ids])
         if (items < 0).any():
             coded, close = table.coded(self.key), {_loosely(name): name for name in self.ids}
 
@@ -153,9 +197,16 @@ class LabelReader:
         for (_, _, named, _), count in (self.votes or {}).items():
             for name in named:
                 counts[name] += count
+        if options.classes is None:  # in Python, an answer may bring a class that no vote has
+            counts.update(
+                n for n, table, _ in self._reviews.values() if isinstance(table.file, Frame)
+            )
         names, same = find_classes(counts, self._first_use, options.classes)
         if len(names) < 2:
-            raise UserError(f"{where} has the classes {names}, but at least two are needed.")
+            raise UserError(
+                f"{where} has {len(names)} class(es), {names}, but at least two are needed."
+            )
+        names = names if options.classes else self.order(names)
         check_classes(len(names), len(self.ids), where)
         if options.ordinal and options.classes is None:
             names = by_value(names, "dataset.classes")

@@ -8,13 +8,21 @@ from gpcd.data.files.options import Options, column_name, override
 
 # Another name counts only where the role's own name is absent.
 _OTHER_NAMES = {
-    "graph": ("graph_id", "graphid", "input.graph", "input.graph_id", "id", "input.id"),
+    "graph": ("graph_id", "graphid", "input.graph", "input.graph_id", "id", "input.id", "_unit_id"),
     "node": ("node_id", "nodeid", "input.node", "id", "input.id"),
     "source": ("src", "from", "src_id", "source_id"),
     "target": ("dst", "to", "dst_id", "target_id"),
     "label": ("labels", "class"),
     "candidates": ("candidate",),
-    "annotator": ("annotator_id", "rater", "worker", "worker_id", "workerid", "rater_id"),
+    "annotator": (
+        "annotator_id",
+        "rater",
+        "worker",
+        "worker_id",
+        "workerid",
+        "rater_id",
+        "_worker_id",
+    ),
     "text": ("sentence",),
     "group": ("group_id",),
 }
@@ -62,6 +70,8 @@ class Wanted:
         names = names_of(row)
         if self.lacking(roles := self.roles(names)):
             return 0
+        if not self.choices:  # then any row will do, if it is no title
+            return 2 * len(roles) + (sum(map(bool, row)) > 1)
         return len(roles) + len(self.roles(names, guess=False))
 
     def advice(self, header: Sequence[str]) -> str:

@@ -16,6 +16,8 @@ from gpcd.data.reading.categories import natural_order, some
 from gpcd.errors import UserError
 from gpcd.system.spelling import looks_missing
 
+_ONE_ROW = "So are many others. The table needs one row a node, and a column for each feature."
+
 
 class Structure(NamedTuple):
     """Graphs and nodes are sorted by id, so the order of the rows does not matter.
@@ -149,7 +151,9 @@ def _listed_once(nodes: Table, keys: NDArray[np.int64]) -> tuple[Any, Any]:
         name = nodes.columns["node"][row]
         return f"node {name!r} is already in row {nodes.numbers[earlier[row]]}."
 
-    nodes.reject(earlier >= 0, reason, "Keep one.")
+    if (earlier >= 0).sum() > max(5, len(keys) / 4):
+        nodes.fail(row := int(np.argmax(earlier >= 0)), f"{reason(row)} {_ONE_ROW}")
+    nodes.reject(earlier >= 0, reason, "Keep one.", whole="graph" in nodes)
     return keys[rows], rows
 
 
@@ -161,7 +165,7 @@ def _find(keys: NDArray[Any], wanted: NDArray[Any], edges: Table, column: str) -
         return f"node {edges.columns[column][row]!r}{graph} is not in the table of nodes."
 
     found = pd.Index(keys).get_indexer(wanted)
-    edges.reject(found < 0, reason, "Add it there, or correct the edge.")
+    edges.reject(found < 0, reason, "Add it there, or correct the edge.", whole="graph" in edges)
     return found
 
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from gpcd.data.dataset import GraphDataset
-from gpcd.data.edges import distinct_edges, unlabelled
+from gpcd.data.edges import single_nodes, unlabelled
+from gpcd.data.files.columns import Wanted, choose_one
 from gpcd.data.files.edge_tables import Structure, read_structure
-from gpcd.data.files.inputs import Input
-from gpcd.data.files.layouts import EXTRAS, REMARKS
+from gpcd.data.files.inputs import Input, has_votes
+from gpcd.data.files.layouts import EXTRAS, REMARKS, VOTE_COLUMNS
 from gpcd.data.files.leaks import without_ids_and_answers
+from gpcd.data.files.missing import are_floats, as_whole
 from gpcd.data.files.names import TEXT
 from gpcd.data.files.node_features import (
     Schema,
@@ -31,7 +34,8 @@ from gpcd.errors import UserError
 
 # For new graphs: the schema that training had for a table of features.
 Choose = Callable[[Table], Schema] | None
-_LABELS = ("label", "candidates", *EXTRAS)
+_LABELS = (*VOTE_COLUMNS[:3], *EXTRAS)
+_SHOWN = 12  # columns, to describe a row
 
 
 class GraphTable(NamedTuple):
@@ -41,6 +45,7 @@ class GraphTable(NamedTuple):
     x: Any
     schema: Schema
     labels: Table
+    descriptions: list[str] | None
 
 
 def read_edge_tables(
@@ -58,6 +63,13 @@ def read_edge_tables(
     """
     edges, edge_schema = _read_edges(given, keys, choose_edges, weights)
     nodes = given.beside("nodes", [*keys, "node"])
+    if (
+        nodes is not None
+        and are_floats(nodes.columns["node"])
+        and not are_floats(edges.columns["source"])
+    ):
+        nodes = as_whole(nodes, "node")
+        given.merged.update((f"{name}.0", name) for name in nodes.columns["node"].tolist())
     structure = read_structure(edges, nodes, edge_schema)
     if nodes is None:
         none = replace(edges, file=File(given.path / "nodes.csv"), columns={})
@@ -128,16 +140,16 @@ def _without_extras(given: Input, nodes: Table, key: str, items: Any) -> Table:
 
 def _labels_of_nodes(nodes: Table) -> Table | None:
     """The columns `node`, `label` and `split`, which may be given as `train_mask` and so on."""
-    label = nodes.options.columns.get("label", "label")
-    if label not in nodes:
+    roles = Wanted([], ["label", "candidates"], nodes.options).roles(list(nodes.columns))
+    if not roles:
         return None
-    columns, split = {"node": nodes.columns["node"], "label": nodes.columns[label]}, None
+    columns, split = {role: nodes.columns[n] for role, n in {"node": "node", **roles}.items()}, None
     for part in ("train", "val", "test"):
         if (mask := nodes.columns.get(f"{part}_mask")) is not None:
             chosen = (np.strings.lower(mask) == "true") | (mask == "1")
             split = np.where(chosen, part, "" if split is None else split).astype(TEXT)
     split = nodes.columns.get(nodes.options.columns.get("split", "split"), split)
-    nodes.serves("label", label)
+    nodes.serves("label", *roles.values())
     return replace(nodes, columns=columns | ({} if split is None else {"split": split}))
 
 
@@ -174,35 +186,59 @@ def read_graph_table(
     """`graphs.csv`, if there is one. It must have a row for each of `ids`, if they are known."""
     if (file := given.main if ids is None else given.find("graphs")) is None:
         return None
-    table = given.read(file, ["graph"], _LABELS)
+    table = given.read(file, ["graph"] * (ids is not None), ["graph", *_LABELS][ids is not None :])
     if len(table) == 0:
         raise UserError(f"{file} has no rows below its header.")
-    coded = table.coded("graph")
+    coded, options, alone = table.coded("graph"), given.options, ids is None
     ids = natural_order(coded.values) if ids is None else ids
     items, first = coded.within(ids), np.unique(coded.codes, return_index=True)[1][coded.codes]
     remedy = "Give it nodes, or delete the row."
     table.reject(items < 0, lambda row: f"graph {coded.at(row)!r} has no nodes.", remedy)
-    table.reject(
-        first != np.arange(len(table)),
-        lambda row: f"graph {coded.at(row)!r} is already in row {table.numbers[first[row]]}.",
-        "Keep one, and put votes in labels.csv.",
+    targets = [n for n in table.columns if options.targets != "all" and n in options.targets]
+    labels, features = (
+        table.having("graph", *_LABELS, *targets),
+        table.without([*_LABELS, *targets]),
     )
+    if (again := first != np.arange(len(table))).any():
+        if has_votes(table):  # then each vote may repeat the features
+            again = np.any([cells != cells[first] for cells in features.columns.values()], 0)
+        table.reject(
+            again,
+            lambda row: f"graph {coded.at(row)!r} is already in row {table.numbers[first[row]]}.",
+            "Keep one, and put votes in labels.csv.",
+        )
     if absent := natural_order(set(ids) - set(coded.values)):
         raise Unusable([Fault(file, f"for {n!r}", n, "it is missing.", "Add it.") for n in absent])
-    x, schema = _features(given, table, ["graph", *_LABELS], items, choose)
-    return GraphTable(ids, x[np.argsort(items)], schema, table.having("graph", *_LABELS))
+    features, items = features.only(rows := np.unique(first)), items[rows]
+    features, told = _described(features, alone)
+    x, schema = _features(given, features, ["graph"], items, choose)
+    if alone and not schema:
+        names = [name for name in features.columns if name != "graph"][:4]
+        uses = "".join(f"\n{choose_one(role, names)}" for role in ("smiles", "text") if names)
+        raise UserError(f"{file} needs features, a smiles or text column, or an edges.csv.{uses}")
+    order = np.argsort(items)
+    return GraphTable(ids, x[order], schema, labels, None if told is None else told[order].tolist())
+
+
+def _described(table: Table, alone: bool) -> tuple[Table, Any]:
+    """Without the column that only describes a row; and that, or else the row's first values."""
+    names = table.options.columns.get("description"), *("text", "sentence") * alone
+    if name := next((name for name in names if name in table.columns), None):
+        table.serves("description", name)
+        return table.without([name]), table.columns[name]
+    shown = list(table.without(["graph"]).columns.items())[:_SHOWN]
+    parts = [f"{table.title(name)}: " + cells.astype("U200").astype(TEXT) for name, cells in shown]
+    return table, reduce(lambda a, b: a + ", " + b, parts) if alone and parts else None
 
 
 def one_node_graphs(table: GraphTable) -> GraphDataset:
-    if not table.schema:
-        raise UserError(f"{table.labels.file} needs features, or an edges.csv beside it.")
-    none = np.empty(0, np.int64)
-    graphs = distinct_edges(none, none, len(table.x)).pack(table.x, np.ones(len(table.x), np.int64))
-    reader = {"kind": "graphs", "columns": describe(table.schema)}
-    return unlabelled(graphs, table.ids, reader, {}, table.ids)
+    data = single_nodes(table.x, {"kind": "graphs", "columns": describe(table.schema)}, table.ids)
+    return replace(data, descriptions=table.descriptions)
 
 
 def with_graph_features(data: GraphDataset, table: GraphTable | None) -> GraphDataset:
+    if table is not None:
+        data = replace(data, descriptions=data.descriptions or table.descriptions)
     if table is None or not table.schema:
         return data
     graphs = replace(data.graphs, graph_x=torch.from_numpy(table.x))

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,23 +14,28 @@ import numpy as np
 
 from gpcd.data.fetch import file_hash
 from gpcd.data.files import conllu
-from gpcd.data.files.columns import Wanted
+from gpcd.data.files.columns import Wanted, names_of
 from gpcd.data.files.dgl import Meta, read_meta
 from gpcd.data.files.layouts import EXTRAS, REMARKS, VOTE_COLUMNS
+from gpcd.data.files.leaks import named_like_id
 from gpcd.data.files.names import TEXT
+from gpcd.data.files.networks import is_network, network_tables
 from gpcd.data.files.options import Options, column_name
 from gpcd.data.files.records import SDF_SUFFIXES
 from gpcd.data.files.report import Report, Unusable, name_faults
 from gpcd.data.files.rows import open_rows
 from gpcd.data.files.tables import SUFFIXES, Table, find_table, read_table
-from gpcd.data.reading.categories import natural_order, some
-from gpcd.data.reading.folders import File, list_files
+from gpcd.data.listing import Listing
+from gpcd.data.reading.categories import natural_order, positions, some
+from gpcd.data.reading.folders import File, Frame, list_files
 from gpcd.data.sources.tu import tu_files, used_parts
 from gpcd.errors import UserError
 
-Kind = Literal["edges", "graphs", "table", "tu", "conllu"]
+Kind = Literal["edges", "graphs", "table", "tu", "conllu", "votes"]
 Result = TypeVar("Result")
 TABLES = ("nodes", "graphs", "labels", "truth", "splits", "reviewed")
+_NUMBERS, _FRACTION = re.compile(r"[-+\d.,eE\s\[\]|]+"), re.compile(r"\d[.,]\d")
+_EMBEDDING = 16  # fractions in a row
 _MEANT_FOR = {"votes": "labels", "annotations": "labels", "vertices": "nodes", "gold": "truth"}
 
 
@@ -42,7 +49,11 @@ class Input:
         features: Each table of features that was read, with the item of each of its rows.
         extras: The `split` and `group` columns of tables of features.
         node_labels: The labels and splits in a node task's table of nodes, as DGL has them.
-        lost: The ids of the graphs that cannot be built.
+        lost: The ids of the graphs, or in a node task the nodes, that cannot be built.
+        named: Tables that are not found by their names.
+        merged: For a row that repeats an earlier one's content, that row's id.
+        contents: The id of each text or SMILES.
+        order: Sorts the classes, unless they are listed.
     """
 
     path: Path
@@ -57,6 +68,10 @@ class Input:
     extras: list[Table] = field(default_factory=list)
     node_labels: Table | None = None
     lost: set[str] = field(default_factory=set)
+    named: dict[str, File] = field(default_factory=dict)
+    merged: dict[str, str] = field(default_factory=dict)
+    contents: dict[str, str] = field(default_factory=dict)
+    order: Callable[[list[str]], list[str]] = list
     _tables: dict[tuple[File, str], Table] = field(default_factory=dict)
 
     @property
@@ -64,7 +79,7 @@ class Input:
         return list(dict.fromkeys(self.report.notes))
 
     def find(self, stem: str) -> File | None:
-        file = (self.meta and self.meta.tables.get(stem)) or find_table(self.files, stem)
+        file = self.named.get(stem) or find_table(self.files, stem)
         return None if file == self.main else file
 
     def beside(self, stem: str, needed: Sequence[str], *optional: str) -> Table | None:
@@ -77,16 +92,19 @@ class Input:
         table, faults = self._tables[key], self.report.faults
         if rows := {fault.row for fault in faults if fault.file == file}:
             table = table.only(np.array([row not in rows for row in table.numbers.tolist()], bool))
-        if "graph" in table and self.lost:
-            table = table.only(table.coded("graph", blanks=True).within(list(self.lost)) < 0)
+        ids = ["graph"] if "graph" in table else {"node", "source", "target"}.intersection(needed)
+        for name in ids if self.lost else ():
+            table = table.only(table.coded(name, blanks=True).within(list(self.lost)) < 0)
         if table.overlong:
             table.reject_overlong()
         return table
 
-    def _read(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Table:
+    def wanted(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Wanted:
         columns = {**(self.meta.columns.get(file, {}) if self.meta else {}), **self.options.columns}
-        wanted = Wanted(needed, optional, replace(self.options, columns=columns))
-        table = read_table(file, wanted, self.report)
+        return Wanted(needed, optional, replace(self.options, columns=columns))
+
+    def _read(self, file: File, needed: Sequence[str], optional: Sequence[str]) -> Table:
+        table = read_table(file, self.wanted(file, needed, optional), self.report)
         self.used.append(file)
         if file == self.main and self.kind in ("table", "graphs") and "graph" not in table:
             table.columns["graph"] = np.arange(1, len(table) + 1).astype(TEXT)
@@ -95,7 +113,6 @@ class Input:
     def gather(self, read: Callable[[], Result]) -> Result:
         """Call `read` until it meets no more unusable rows. Then name them all, or skip them."""
         faults, skip = self.report.faults, self.options.invalid == "skip"
-        advice = "To leave such rows out, add dataset.invalid=skip."
         while True:
             try:
                 self.features.clear()
@@ -117,15 +134,43 @@ class Input:
                 if skip:
                     after = f"Before that, {len(faults):,} unusable row(s) were skipped, such as"
                     raise UserError(f"{error}\n{after} {name_faults(faults[:1])[0]}") from None
-                raise Unusable(faults, advice) from None
+                raise Unusable(faults, self._skipping()) from None
         faults.sort(key=lambda fault: (fault.file.name, str(fault.row).zfill(20)))
         if faults and not skip:
-            raise Unusable(faults, advice)
+            raise Unusable(faults, self._skipping())
         if faults:
             short = [f._replace(file=File(Path(f.file.name)), remedy="") for f in faults]
             named = "\n  ".join(name_faults(short))
             self.report.notes.append(f"{len(faults):,} unusable row(s) are skipped:\n  {named}")
         return result
+
+    def _skipping(self) -> str:
+        """The advice to skip the unusable rows, unless they are most of a table."""
+        counts = Counter(fault.file for fault in self.report.faults)
+        most = any(
+            counts[file] > max(5, len(table) / 2) for (file, _), table in self._tables.items()
+        )
+        return "" if most else "To leave such rows out, add dataset.invalid=skip."
+
+    def listing(self, ids: list[str], key: str = "graph") -> Listing:
+        """The rows of the table that lists the items, or else the items as the edges name them."""
+        file = self.main if self.kind in ("table", "graphs") else self.find(f"{key}s")
+        tables = (t for (f, _), t in self._tables.items() if f == (file or self.main) and key in t)
+        names, columns = list[str](), dict[str, Any]()
+        if (table := next(tables, None)) is not None:
+            codes, names = table.coded(key, blanks=True)
+            if file is not None:
+                names = [names[code] if code >= 0 else "" for code in codes.tolist()]
+                columns = {
+                    t: cells for t, cells in table.written.items() if t != table.titles.get(key)
+                }
+        if rest := natural_order({*ids, *self.lost}.difference(names)):
+            names, columns = (
+                names + rest,
+                {t: np.append(c, [""] * len(rest)) for t, c in columns.items()},
+            )
+        own = [t for t, c in columns.items() if named_like_id(t) and len(set(c)) == len(c) > 1]
+        return Listing(names, positions((self.merged.get(n, n) for n in names), ids), columns, own)
 
     def single_table(self, content: str = "smiles|text") -> Table:
         return self.read(self.main, [content], ["graph", *VOTE_COLUMNS, *EXTRAS])
@@ -160,10 +205,11 @@ class Input:
 
     def source(self, start: str = "", tables: Sequence[str] = TABLES) -> dict[str, Any]:
         """For a data set's `source`: a hash of what was read, the notes, and the whole reading."""
-        hashes = map(file_hash, dict.fromkeys(f.path for f in sorted(self.used, key=self._order)))
+        paths = dict.fromkeys(file.path for file in sorted(self.used, key=self._order))
+        hashes = map(file_hash, () if isinstance(self.main, Frame) and not self.files else paths)
         own = used_parts(self.path, None, True) if self.kind == "tu" else []
         read = [*own, *self.used, *([self.meta.file] if self.meta else [])]
-        unread = [file.name for file in self.files if file not in read]
+        unread = [f.name for f in self.files if f not in read and File(self.main.path) != f]
         meant = self._note_unread(unread, tables)
         # The neighbours of a single file are no part of the input.
         unread = meant if self.main == File(self.path) and self.kind != "tu" else unread
@@ -209,12 +255,16 @@ class Input:
         return self.path.is_dir() and not (apart or self.find(stem))
 
 
-def open_input(path: str | Path, options: Options) -> Input:
+def open_input(path: str | Path | Frame, options: Options) -> Input:
+    if isinstance(path, Frame):
+        return Input(path.path, _kind_of(path, options), path, [], options)
     path = Path(path).expanduser()
     if not path.exists():
         raise UserError(f"There is no file or folder {path.absolute()}. Check the path.")
     if path.is_file() and path.suffix.lower() != ".zip":
         main, files = File(path), list_files(path.parent)
+        if is_network(main):
+            return _network(path, main, files, options)
         if main.name != "meta.yaml":
             return Input(path, _kind_of(main, options), main, files, options)
     else:
@@ -224,8 +274,11 @@ def open_input(path: str | Path, options: Options) -> Input:
             outer = [find_table(beside, t) for t in TABLES[2:] if not find_table(files, t)]
             files += filter(None, outer)
     if meta := read_meta(files):
-        return Input(path, "edges", meta.tables["edges"], files, options, meta)
-    if edges := find_table(files, "edges"):
+        return Input(path, "edges", meta.tables["edges"], files, options, meta, named=meta.tables)
+    edges, networks = find_table(files, "edges"), list(filter(is_network, files))
+    if len(networks) == 1 and edges in (None, networks[0]):
+        return _network(path, networks[0], files, options)
+    if edges:
         return Input(path, "edges", edges, files, options)
     trees = [file for file in files if file.suffix in conllu.SUFFIXES]
     if len(trees) == 1:
@@ -239,13 +292,39 @@ def open_input(path: str | Path, options: Options) -> Input:
     alone = len(tables) == 1 and _has_content(tables[0], options)
     if only := (tables[0] if alone else find_table(files, "graphs")):
         return Input(path, _kind_of(only, options), only, files, options)
+    if len(tables) == 1 and not tables[0].member:
+        return Input(path, "graphs", tables[0], files, options)
     if path.is_file() and tables and tables == [file for file in files if file.member]:
         return Input(path, "table", File(path), list_files(path.parent), options)
     raise UserError(
         f"{path} holds no edges.csv, no graphs.csv, no TU data set and no single CoNLL-U file "
         f"(it has {some([file.name for file in files]) or 'no files'}). "
-        "For a table of SMILES or sentences, give the path of the file itself."
+        "For a single table, give the path of the file itself."
     )
+
+
+def holds_one_graph(path: str | Path, options: Options) -> bool:
+    """Whether the edges belong to no `graph`, so that the task is to classify nodes."""
+    with suppress(UserError):
+        if (given := open_input(path, options)).kind == "edges" and not given.find("graphs"):
+            wanted = given.wanted(given.main, ["source", "target"], ["graph"])
+            with open_rows(given.main, wanted.score) as rows:
+                graph = wanted.roles(names_of(rows.header)).get("graph", "id")
+            stem = "nodes" if given.find("nodes") else "labels"
+            if graph == "id" and (file := given.find(stem)):
+                with open_rows(file, Wanted(["graph|node"], [], options).score) as rows:
+                    found = Wanted([], ["graph", "node"], options).roles(names_of(rows.header))
+                return bool(rows.header) and found.get("graph", "id") == "id"
+            return graph == "id" and isinstance(given.main, Frame)
+    return False
+
+
+def _network(path: Path, file: File, files: list[File], options: Options) -> Input:
+    tables = network_tables(file)
+    named = (
+        {"nodes": tables["nodes"]} if "nodes" in tables and not find_table(files, "nodes") else {}
+    )
+    return Input(path, "edges", tables["edges"], files, options, named=named)
 
 
 def _kind_of(file: File, options: Options) -> Kind:
@@ -253,14 +332,21 @@ def _kind_of(file: File, options: Options) -> Kind:
         return "conllu"
     if find_table([file], "edges"):
         return "edges"
-    return "graphs" if find_table([file], "graphs") and not _has_content(file, options) else "table"
+    named = options.columns.keys() & {"smiles", "text"} or file.suffix in SDF_SUFFIXES
+    return "table" if named or _has_content(file, options) else "graphs"
 
 
 def _has_content(file: File, options: Options) -> bool:
+    """Whether it has SMILES or texts to make graphs of. Texts beside an embedding only describe."""
     if file.suffix == ".zip":
         return file.member is None
-    with open_rows(file, Wanted(["smiles|text"], [], options).score) as rows:
-        return bool(rows.header)
+    with open_rows(file, (wanted := Wanted(["smiles|text"], [], options)).score) as rows:
+        if not rows.header or "description" in options.columns:
+            return False
+        numbers = sum(
+            len(_FRACTION.findall(cell)) for cell in next(rows.body, []) if _NUMBERS.fullmatch(cell)
+        )
+    return "smiles" in wanted.roles(names_of(rows.header)) or numbers < _EMBEDDING
 
 
 def has_votes(table: Table) -> bool:

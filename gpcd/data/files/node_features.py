@@ -49,6 +49,7 @@ def holds_vectors(table: Table, name: str, *, commas: bool = False) -> bool:
     if len(table) == 0 or name in table.options.categorical:
         return False
     first = table.columns[name][0]
+    commas |= table.options.decimal == "point" and not re.fullmatch(r"-?\d{1,3}(,\d{3})+.*", first)
     separated = re.search("[,|]", first) and (commas or ("." in first and not is_number(first)))
     return bool(first[:1] == "[" or separated) and all(map(_NUMBER.fullmatch, _entries(first)))
 

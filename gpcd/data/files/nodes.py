@@ -1,7 +1,7 @@
 """A user's own graph for node classification, and the same graph after it has grown."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from gpcd.data.dataset import UNKNOWN, unknown_labels
+from gpcd.data.files.advice import advised
 from gpcd.data.files.edge_tables import Structure
 from gpcd.data.files.graph_tables import read_edge_tables
 from gpcd.data.files.inputs import Input, open_input
 from gpcd.data.files.labels import read_annotations
 from gpcd.data.files.node_features import describe
-from gpcd.data.files.options import Decimal, Invalid, Layout, Options, Repeats
+from gpcd.data.files.options import Decimal, Invalid, Layout, Options, RepeatedVotes, Repeats
 from gpcd.data.files.unlabelled import options_of, require_weights, trained_schema
 from gpcd.data.nodes.dataset import NodeDataset
 from gpcd.errors import UserError
@@ -37,24 +38,21 @@ def load_node_files(
     layout: Layout = "auto",
     invalid: Invalid = "error",
     ordinal: bool = False,
+    repeated_votes: RepeatedVotes = "all",
 ) -> NodeDataset:
-    """A folder or zip archive with `edges.csv`, `nodes.csv` and `labels.csv`.
+    """A folder or zip archive with `edges.csv` and labels; or a file of GraphML, GML or edges.
 
     The arguments and the other tables are those of `load_files`, with `node` for `graph`. Labels
     are `candidates`, unless each node has one unsigned class and there is no truth
     beside them: then they are `y`. Whatever was skipped or assumed is warned of.
     """
-    given = _opened(path, Options.of(locals()))
+    options = Options.of(locals())
 
-    def read() -> tuple[Any, ...]:
+    def read(given: Input) -> tuple[Any, ...]:
         structure, x, schema = read_edge_tables(given, [])
-        if x.shape[1] == 0:
-            raise UserError(f"{given.path} needs a nodes.csv with the column node, then features.")
-        if not (given.find("labels") or given.find("truth") or given.node_labels):
-            raise UserError(f"{given.path} needs a labels.csv with the columns node,label.")
         return structure, x, schema, read_annotations(given, structure.node_names, "node")
 
-    structure, x, schema, labels = given.gather(read)
+    given, (structure, x, schema, labels) = advised(partial(_gathered, path, read), options)
     if (candidates := labels["candidates"]) is not None:
         beside = labels["votes"] or (labels["y"] != UNKNOWN).any()
         if (candidates > 0).sum(1).max() == 1 and not beside:
@@ -72,9 +70,9 @@ def read_new_nodes(
     Args:
         changes: As for `read_new_graphs`.
     """
-    given = _opened(path, options_of(reader, changes))
     choose, weighted = partial(trained_schema, reader, "node"), reader.get("weighted") is not False
-    structure, x, _ = given.gather(lambda: read_edge_tables(given, [], choose, weights=weighted))
+    read = partial(read_edge_tables, keys=[], choose=choose, weights=weighted)
+    given, (structure, x, _) = advised(partial(_gathered, path, read), options_of(reader, changes))
     require_weights(
         given, reader, structure.edges.weight is None and structure.edges.index.size > 0
     )
@@ -83,11 +81,13 @@ def read_new_nodes(
     )
 
 
-def _opened(path: str | Path, options: Options) -> Input:
+def _gathered(
+    path: str | Path, read: Callable[[Input], Any], options: Options
+) -> tuple[Input, Any]:
     given = open_input(path, options)
     if given.kind != "edges":
-        raise UserError(f"{given.path} is not a folder with edges.csv and nodes.csv.")
-    return given
+        raise UserError(f"{given.path} is not a folder with edges.csv, nor a graph's file.")
+    return given, given.gather(partial(read, given))
 
 
 def _dataset(given: Input, structure: Structure, x: Any, tables: Any, **fields: Any) -> NodeDataset:
@@ -95,7 +95,8 @@ def _dataset(given: Input, structure: Structure, x: Any, tables: Any, **fields: 
     for note in source["notes"]:
         warnings.warn(note, stacklevel=3)
     return NodeDataset(
-        x=torch.from_numpy(x),
+        x=torch.from_numpy(x) if x.shape[1] else torch.ones(len(x), 1),
+        listing=given.listing(structure.node_names, "node"),
         edge_index=torch.from_numpy(edges.index),
         edge_weight=None if edges.weight is None else torch.from_numpy(edges.weight),
         ids=structure.node_names,

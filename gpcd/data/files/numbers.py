@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpcd.data.files.names import Coded
 from gpcd.data.files.tables import Table
+from gpcd.errors import UserError
 from gpcd.system.spelling import looks_missing
 
 _MARKS = {"point": ".", "comma": ","}
@@ -80,6 +81,8 @@ def _by_convention(table: Table, column: str) -> tuple[NDArray[np.float64], str]
         return _with_mark(coded, mark), mark
     point, comma = _with_mark(coded, "."), _with_mark(coded, ",")
     point_faults, comma_faults = np.isnan(point).sum(), np.isnan(comma).sum()
+    if comma_faults < point_faults and table.delimiter == "," and column not in table.options.marks:
+        _refuse_pairs(table, column, coded.values)
     if point_faults != comma_faults or point_faults:
         return (point, ".") if point_faults <= comma_faults else (comma, ",")
     if (point == comma).all():
@@ -95,6 +98,24 @@ def _by_convention(table: Table, column: str) -> tuple[NDArray[np.float64], str]
             "Say which mark starts the decimals: dataset.decimal=point or dataset.decimal=comma.",
         )
     return comma, ","
+
+
+def _refuse_pairs(table: Table, column: str, cells: list[str]) -> None:
+    """Where commas also separate cells, `4,17` may be two whole numbers.
+
+    Decimals either drop their last zeros, or all have one length and now and then start with 0.
+    """
+    pairs = [re.fullmatch(r"-?\d+,(0|[1-9]\d*)", cell) for cell in cells]
+    if len(ends := [pair[1] for pair in pairs if pair]) < len(cells):
+        return
+    lengths = set(map(len, ends))
+    if (len(lengths) > 1 and any(end[-1] == "0" for end in ends)) or (
+        lengths != {1} and len(ends) > 40
+    ):
+        raise UserError(
+            f"{table.file}: {column} has cells such as {cells[0]!r}. If each is one number, add "
+            "dataset.decimal=comma. If each is two numbers, add dataset.decimal=point."
+        )
 
 
 def _with_mark(coded: Coded, mark: str) -> NDArray[np.float64]:

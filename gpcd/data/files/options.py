@@ -16,11 +16,12 @@ Decimal = Literal["auto", "point", "comma"]
 Repeats = Literal["merge", "sum"]
 Invalid = Literal["error", "skip"]
 Layout = Literal["auto", "annotators", "classes"]
+RepeatedVotes = Literal["all", "last"]
 Salts = Literal["keep", "strip"]
 
 ROLES = (
     *("graph", "node", "source", "target", "weight", "smiles", "text"),
-    *("label", "candidates", "annotator", "rank", "truth", "split", "group"),
+    *("label", "candidates", "annotator", "rank", "truth", "split", "group", "description"),
 )
 
 
@@ -48,12 +49,22 @@ class Options:
     invalid: Invalid = "error"
     salts: Salts = "keep"
     ordinal: bool = False
+    targets: Sequence[str] | Literal["all"] = ()
+    multilabel: bool = False
+    repeated_votes: RepeatedVotes = "all"
     plain_atoms: bool = False
     marks: Mapping[str, Sequence[str]] = field(default_factory=dict)
     blanks: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for key in ("categorical", "ignore", "use", "edge_features", "missing"):
+        for key in (
+            "categorical",
+            "ignore",
+            "use",
+            "edge_features",
+            "missing",
+            *["targets"] * (self.targets != "all"),
+        ):
             given = getattr(self, key) or ()
             names = map(str, [given] if isinstance(given, str) else given)
             vars(self)[key] = list(names if key == "missing" else map(column_name, names))

@@ -11,6 +11,7 @@ from gpcd.errors import UserError
 from gpcd.system import limits
 
 SDF_SUFFIXES = (".sdf", ".sd")
+_ANSWERS = {"choices", "rating", "number", "taxonomy"}
 
 
 def json_records(file: File) -> list[dict[str, Any]]:
@@ -46,18 +47,30 @@ def _nesting(value: Any) -> int:
 
 
 def _flattened(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if not isinstance(task.get("data"), dict) or not isinstance(task.get("annotations"), list):
+    if "answer" in task and task.keys() & {"accept", "_input_hash", "_annotator_id"}:  # Prodigy's
+        meta = task["meta"] if isinstance(task.get("meta"), dict) else {}
+        about = {"annotator": task.get("_annotator_id") or task.get("_session_id")}
+        about["label"] = task["accept"] if "accept" in task else task.get("label")
+        own = {k: v for k, v in task.items() if k[:1] != "_" and not isinstance(v, list | dict)}
+        yield meta | own | {key: value for key, value in about.items() if value or key == "label"}
+    elif not isinstance(task.get("data"), dict) or not isinstance(task.get("annotations"), list):
         yield task
-        return
+    else:
+        yield from _label_studio(task)
+
+
+def _label_studio(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Choices, ratings, numbers and taxonomies of whole tasks. Spans and relations are not read."""
+    # A field of the task that is called label was there before anyone annotated it.
+    data = {f"data.{k}" if k == "label" else k: value for k, value in task["data"].items()}
     for annotation in task["annotations"] or [{}]:
         who = annotation.get("completed_by")
         who = who.get("email", who.get("id")) if isinstance(who, dict) else who
-        results = [
-            result for result in annotation.get("result", ()) if "choices" in result["value"]
-        ]
-        answers = {f"answer.{r['from_name']}": r["value"]["choices"] for r in results}
-        # A field of the task that is called label was there before anyone annotated it.
-        data = {f"data.{k}" if k == "label" else k: value for k, value in task["data"].items()}
+        answers = {
+            f"answer.{result['from_name']}": result["value"]
+            for result in annotation.get("result", ())
+            if _ANSWERS & (value := result.get("value", {})).keys() and "start" not in value
+        }
         about = {"annotator": who, "was_cancelled": annotation.get("was_cancelled")}
         yield {"id": task.get("id"), **data, **about, **answers}
 

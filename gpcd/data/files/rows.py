@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from gpcd.data.files.records import SDF_SUFFIXES, json_records, sdf_records
-from gpcd.data.reading.folders import File, list_files
+from gpcd.data.reading.folders import File, Frame, list_files
 from gpcd.errors import UserError, import_extra
 from gpcd.system.limits import (
     MAX_ABSENT_CELLS,
@@ -46,6 +46,10 @@ class Rows(NamedTuple):
 @contextmanager
 def open_rows(file: File, score: HeaderScore) -> Iterator[Rows]:
     """Binary formats are told from the content, and JSON and SDF from the name."""
+    if isinstance(file, Frame):
+        header, cells = list(map(str, file.frame.columns)), file.frame.itertuples(index=False)
+        yield Rows([], header if score(header) else [], ([*map(as_text, row)] for row in cells))
+        return
     start = file.read(4)
     if start == b"\xd0\xcf\x11\xe0":
         raise UserError(f"{file} is an old or encrypted Excel file. Save it as xlsx or CSV.")
@@ -104,6 +108,9 @@ def _delimited(file: File, score: HeaderScore) -> Rows:
     sniffer.preferred = sorted(_DELIMITERS, key=lambda mark: -score(header.split(mark)))
     # The tab serves a single column, whose commas separate nothing.
     delimiter = sniffer.sniff(header.strip("\r\n")[:1000] + "\t", _DELIMITERS).delimiter
+    spaced = [line for line in top[:1] if not re.search(f"[{_DELIMITERS}]", line)]
+    if spaced and score(spaced[0].split()) > score(header.split(delimiter)) + 1:
+        header, delimiter = spaced[0], " "
     plain = delimiter == "\t" and _has_stray_marks(rows(delimiter))
     body = rows(delimiter, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL)
     quoted = not plain and header.startswith('"') and header.rstrip().endswith('"')
@@ -147,7 +154,7 @@ def _workbook(file: File, stream: Any, score: HeaderScore) -> Rows:
 
 
 def _excel_text(cell: Any) -> str:
-    text = _text(cell.value)
+    text = as_text(cell.value)
     if cell.data_type == "n" and text.isdigit() and re.fullmatch("0+", cell.number_format):
         return text.zfill(len(cell.number_format))  # the number 7, shown as 007
     return text
@@ -159,7 +166,7 @@ def _parquet(file: File, stream: Any, score: HeaderScore) -> Rows:
     check_cells(cells := parquet.metadata.num_rows * len(header), file)
     check_unpacked(2 * cells, file.path.stat().st_size, file)  # the least that they take as text
     body = (
-        list(map(_text, row))
+        list(map(as_text, row))
         for batch in parquet.iter_batches(max(1, 100_000 // len(header)), columns=header)
         for row in zip(*batch.to_pydict().values(), strict=True)
     )
@@ -173,20 +180,21 @@ def _records(file: File, records: list[dict[str, Any]], score: HeaderScore) -> R
         raise UserError(
             f"{file}: its records lack more fields than the limit of {MAX_ABSENT_CELLS:,}."
         )
-    body = ([_text(record.get(key)) for key in header] for record in records)
+    body = ([as_text(record.get(key)) for key in header] for record in records)
     return _at_header(chain([header], body), score)._replace(first_number=1)
 
 
-def _text(value: object) -> str:
+def as_text(value: Any) -> str:
     """A typed cell as a CSV file would have it."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
-    if isinstance(value, list):
-        return "|".join(map(_text, value))
-    if isinstance(value, dict):
-        return json.dumps(value, default=str)
+    if isinstance(value, list | tuple | set | dict):
+        value = sorted(value, key=str) if isinstance(value, set) else value
+        return json.dumps(value, default=as_text, ensure_ascii=False) if value else ""
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    absent = value is None or str(value) in ("nan", "<NA>", "NaT")
+    return "" if absent and not isinstance(value, str) else str(value)

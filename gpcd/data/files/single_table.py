@@ -12,6 +12,8 @@ from gpcd.data.molecules.parsing import inspect_smiles
 from gpcd.data.reading.categories import natural_order
 from gpcd.errors import UserError
 
+_KEYS = ("graph", "smiles", "text")
+
 
 class SingleTable(NamedTuple):
     """`contents` has each graph's SMILES or text, and `labels` the table's other columns."""
@@ -22,13 +24,10 @@ class SingleTable(NamedTuple):
     labels: Table
 
 
-def read_single_table(
-    given: Input, content: str = "smiles|text", *, merge: bool = False
-) -> SingleTable:
+def read_single_table(given: Input, content: str = "smiles|text") -> SingleTable:
     """Without an id column, graphs are numbered from 1. With one, a graph may have several rows.
 
-    With `merge` and no ids, the rows of one molecule are one graph, which has the first's number.
-    So are those of one text, if the table has annotators.
+    Without ids, the rows of one molecule or text are one graph, which has the first's number.
     """
     table = given.single_table(content)
     if len(table) == 0:
@@ -36,11 +35,11 @@ def read_single_table(
     kind, *others = [name for name in content.split("|") if name in table]
     if others:
         raise UserError(
-            f"{table.file} has both a smiles and a text column. Choose one: "
-            "dataset.columns.smiles=smiles or dataset.columns.text=text."
+            f"{table.file} has both a smiles and a text column. For molecules, add "
+            "dataset.columns.smiles=smiles. For sentences, add dataset.columns.text=text."
         )
     same = _identities(table, kind)
-    if merge and "graph" not in table.titles and (kind == "smiles" or "annotator" in table):
+    if "graph" not in table.titles:
         table = _merged(given, table, same)
     coded = table.coded("graph")
     ids = natural_order(coded.values)
@@ -52,12 +51,14 @@ def read_single_table(
         ),
         "Give each its own id.",
     )
-    if merge and kind == "smiles" and (copies := len(ids) - len(np.unique(same))):
+    if has_votes(table) and kind == "smiles" and (copies := len(ids) - len(np.unique(same))):
         table.note(
             f"{copies:,} molecule(s) repeat another, but stay apart: they have their own ids, "
             "true labels or splits."
         )
-    return SingleTable(kind, ids, table.columns[kind][first].tolist(), table.without([kind]))
+    contents = table.columns[kind][first].tolist()
+    given.contents.update(zip(contents, ids, strict=True))
+    return SingleTable(kind, ids, contents, table.without([kind]))
 
 
 def _identities(table: Table, kind: str) -> Any:
@@ -78,7 +79,8 @@ def _merged(given: Input, table: Table, same: Any) -> Table:
     extras = [table.coded(name, blanks=True).codes for name in ("truth", "split") if name in table]
     keys = np.stack([same, *extras], 1)
     _, first, graph = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    if repeats := len(table) - len(first):
+    if (repeats := len(table) - len(first)) and table.without([*_KEYS]).columns:
         table.note(f"{repeats:,} row(s) repeat an earlier row's content, and add to its votes.")
     ids = table.columns["graph"][first[graph.ravel()]]
+    given.merged.update(zip(table.columns["graph"].tolist(), ids.tolist(), strict=True))
     return replace(table, columns=table.columns | {"graph": ids})

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -13,17 +14,18 @@ from numpy.typing import NDArray
 
 from gpcd.data.files.columns import Wanted, choose_one, names_of
 from gpcd.data.files.names import TEXT, Coded, encode
-from gpcd.data.files.options import Options
+from gpcd.data.files.options import ROLES, Options
 from gpcd.data.files.report import Fault, Report, Unusable
-from gpcd.data.files.rows import TITLE_ROWS, Rows, open_rows
+from gpcd.data.files.rows import TITLE_ROWS, Rows, as_text, open_rows
 from gpcd.data.reading.categories import some
-from gpcd.data.reading.folders import File, list_files
+from gpcd.data.reading.folders import File, Frame, list_files
 from gpcd.errors import UserError
 from gpcd.system.limits import MAX_ABSENT_CELLS, check_columns
 
 _PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
 SUFFIXES = (*_PLAIN_SUFFIXES, ".json", ".jsonl", ".csv.gz", ".tsv.gz", ".zip")
 _CELLS_PER_CHUNK = 60_000
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|mean:?|average:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Table:
         titles: Each column's header as it is written.
         overlong: By their numbers, the cell counts of the rows that the header cannot hold.
         bare_na: The file quotes its text as R does, and no `NA` is quoted.
+        written: All columns and rows as they were read, by their titles.
     """
 
     file: File
@@ -47,6 +50,7 @@ class Table:
     titles: dict[str, str] = field(default_factory=dict)
     overlong: dict[int, int] = field(default_factory=dict)
     bare_na: bool = False
+    written: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -71,9 +75,10 @@ class Table:
     def reject(
         self, bad: NDArray[Any], reason: Callable[[int], str], remedy: str, *, whole: bool = True
     ) -> None:
-        """Raise `Unusable` for the `bad` rows, if any. With `whole`, their graphs are lost too."""
+        """Raise `Unusable` for the `bad` rows, if any. With `whole`, their items are lost too."""
         if rows := np.flatnonzero(bad).tolist():
-            graph = self.coded("graph", blanks=True).at if whole and "graph" in self else None
+            key = next((key for key in ("graph", "node") if whole and key in self), None)
+            graph = key and self.coded(key, blanks=True).at
             numbers = self.numbers.tolist()
             raise Unusable(
                 [
@@ -128,10 +133,15 @@ def read_table(file: File, wanted: Wanted, report: Report) -> Table:
     if file.suffix == ".zip" and file.member is None:
         return _stacked(file, wanted, report)
     with open_rows(file, wanted.score) as rows:
-        if not rows.header:
+        if isinstance(file, Frame):
+            table = _of_frame(file, report, wanted)
+        elif not rows.header:
             _no_header(file, rows.above, wanted)
-        table = _table(file, rows, report, wanted)
+        else:
+            table = _without_total(_table(file, rows, report, wanted))
+            _refuse_data_as_header(table, wanted)
     roles = wanted.roles(list(table.columns))
+    table = replace(table, written={table.title(n): cells for n, cells in table.columns.items()})
     ignored = set(wanted.options.ignore)
     played = {name: role for role, name in reversed(roles.items())}
     report.roles[file.name] = {
@@ -157,7 +167,8 @@ def read_plain_table(file: File, *needed: str) -> Table:
 
 def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
     """An archive with one table for each annotator, as doccano exports them."""
-    tables = [read_table(file, wanted, report) for file in list_files(archive.path)]
+    files = [file for file in list_files(archive.path) if file.read(64).strip(b"[] \r\n")]
+    tables = [read_table(file, wanted, report) for file in files]  # an idle member's is empty
     for table in tables:
         table.reject_overlong()
     if not tables or any(table.columns.keys() != tables[0].columns.keys() for table in tables):
@@ -165,18 +176,21 @@ def _stacked(archive: File, wanted: Wanted, report: Report) -> Table:
     columns = {
         name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns
     }
-    if "label" in columns and "annotator" not in columns:
+    if "label" in columns and "annotator" not in columns and not files[0].name.startswith("all."):
         names = [table.file.name.rpartition(".")[0] for table in tables]
         columns["annotator"] = np.array(names, TEXT).repeat(list(map(len, tables)))
     report.roles[archive.name] = report.roles[tables[0].file.name]
     numbers = [f"{number} of {table.file.name}" for table in tables for number in table.numbers]
-    return replace(tables[0], file=archive, columns=columns, numbers=np.array(numbers, object))
+    stacked = replace(tables[0], file=archive, columns=columns, written={})
+    return replace(stacked, numbers=np.array(numbers, object))
 
 
 def _no_header(file: File, top: list[list[str]], wanted: Wanted) -> NoReturn:
-    first = max(top, key=lambda row: sum(map(bool, row)), default=[])
+    # A header may leave its first cell blank, as pandas and R do.
+    first = max(top, key=lambda row: sum(map(bool, row[1:])), default=[])
+    first = first if sum(map(bool, first)) > 1 else next(filter(any, top), first)
     check_columns(len(first), file)
-    needed = ", ".join(" or ".join(choice) for choice in wanted.choices)
+    needed = ", ".join(" or ".join(choice) for choice in wanted.choices) or "two or more columns"
     found = (
         f"It starts with {some(first, 20)}.{wanted.advice(first)}" if any(first) else "It is empty."
     )
@@ -184,6 +198,64 @@ def _no_header(file: File, top: list[list[str]], wanted: Wanted) -> NoReturn:
         f"{file} needs a header with {needed} in its first {TITLE_ROWS} rows, separated by "
         f"commas, semicolons or tabs. {found}"
     )
+
+
+def _of_frame(file: Frame, report: Report, wanted: Wanted) -> Table:
+    header = list(map(str, file.frame.columns))
+    if wanted.lacking(wanted.roles(names_of(header))) or not header:
+        _no_header(file, [header], wanted)
+    check_columns(len(header), file)
+    names, columns = _distinct(file, names_of(header), wanted), list[Any]()
+    for _, cells in file.frame.items():
+        if cells.dtype.kind == "f" and (cells % 1).any():
+            columns.append(np.where(cells.isna(), "", cells.to_numpy(na_value=0).astype(TEXT)))
+        else:
+            columns.append(np.array([as_text(cell).strip() for cell in cells.tolist()], TEXT))
+    titles, numbers = dict(zip(names, header, strict=True)), np.arange(len(file.frame))
+    return Table(
+        file, dict(zip(names, columns, strict=True)), numbers, "", report, wanted.options, titles
+    )
+
+
+def _without_total(table: Table) -> Table:
+    """A spreadsheet's last row may be called `Total`, and hold the sums or means of the others."""
+    last = [cells[-1] for cells in table.columns.values()] if len(table) > 3 else []
+    if not any(map(_TOTAL.fullmatch, last)):
+        return table
+    for cells in table.columns.values():
+        with suppress(ValueError):
+            *above, own = np.strings.replace(cells[cells != ""], ",", ".").astype(float)
+            alone = all(
+                (c[:-1] != c[-1]).all() for c in table.columns.values() if _TOTAL.fullmatch(c[-1])
+            )
+            if (
+                alone
+                and above
+                and cells[-1]
+                and np.isclose(own, [sum(above), np.mean(above)], 1e-3, 0.006).any()
+            ):
+                table.note(f"row {table.numbers[-1]} is a total of the others, and is skipped.")
+                return table.only(np.arange(len(table) - 1))
+    return table
+
+
+def _refuse_data_as_header(table: Table, wanted: Wanted) -> None:
+    """Where no column has a name that we know, titles must not be like the cells below them."""
+    if Wanted([], ROLES, Options()).roles(list(table.columns)):
+        return
+    titles = list(table.titles.values())
+    numbers = [title for title in titles if re.fullmatch(r"-?\d+([.,]\d+)?", title)]
+    counting = numbers == list(map(str, range(len(numbers)))) and len(numbers) < len(titles)
+    repeated = [
+        t
+        for n, t in table.titles.items()
+        if not (counting and t in numbers) and (table.columns[n] == t).any()
+    ]
+    if repeated or (not counting and 2 * len(numbers) > len(titles)):
+        raise UserError(
+            f"{table.file} starts with {some(titles, 8)}, which looks like a row of data. Add a "
+            "header above it, which names the columns."
+        )
 
 
 def _table(file: File, rows: Rows, report: Report, wanted: Wanted) -> Table:

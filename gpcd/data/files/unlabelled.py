@@ -9,14 +9,17 @@ from typing import Any
 
 from gpcd.data.dataset import GraphDataset
 from gpcd.data.files import graph_tables
+from gpcd.data.files.advice import advised
 from gpcd.data.files.conllu import read_conllu
 from gpcd.data.files.inputs import Input, open_input
+from gpcd.data.files.labels import read_annotations
 from gpcd.data.files.molecule_graphs import molecule_graphs
 from gpcd.data.files.node_features import Schema, schema_of
 from gpcd.data.files.options import Options
 from gpcd.data.files.single_table import read_single_table
 from gpcd.data.files.tables import Table
 from gpcd.data.reading.categories import some
+from gpcd.data.reading.folders import Frame
 from gpcd.data.sources.tu import find_parts, read_tu
 from gpcd.data.text.pipeline import parsed_graphs, sentence_graphs
 from gpcd.errors import UserError
@@ -26,7 +29,7 @@ _EDGES = "a folder with edges.csv"
 _ACCEPTED = {
     "edges": (("edges",), _EDGES),
     "graphs": (("graphs", "table"), "a table with a row of features for each graph"),
-    "numeric": (("edges", "graphs"), f"{_EDGES}, or a graphs.csv"),
+    "numeric": (("edges", "graphs"), f"{_EDGES}, or a table of features"),
     "tu": (("tu", "edges"), f"a TU folder or archive, or {_EDGES}"),
     "smiles": (("table",), "a table with a smiles column, or an SDF file"),
     "sentences": (("table", "conllu"), "a table with a text column, or a CoNLL-U file"),
@@ -44,23 +47,45 @@ def read_new_graphs(path: str | Path, reader: Mapping[str, Any], **changes: Any)
         changes: Where these files differ from the training data: arguments of `load_files` such
             as `columns`, `decimal` or `invalid`.
     """
+    return new_input(path, reader, changes)
+
+
+def new_input(
+    path: str | Path | Frame,
+    reader: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    labelled: bool = False,
+) -> GraphDataset:
+    """`read_new_graphs`, perhaps with the labels of a single table."""
     if (kind := reader.get("kind")) not in _ACCEPTED:
         raise UserError(
             f"The model does not say how to read files (its reader is {kind!r}). If it was "
             "trained from Python, predict from Python; otherwise upgrade gpcd."
         )
-    given = open_input(path, options_of(reader, changes))
-    kinds, in_words = _ACCEPTED[kind]
-    if given.kind not in kinds:
-        raise UserError(f"The model takes {in_words}, and {given.path} is not that.")
-    given.kind = "graphs" if kind == "graphs" else given.kind
-    build, ids, whole = given.gather(lambda: _read(given, reader))
+
+    def checked(options: Options) -> tuple[Input, Any]:
+        given, (kinds, in_words) = open_input(path, options), _ACCEPTED[kind]
+        tables = [each for each in ("graphs", "table") if each in kinds]
+        given.kind = tables[0] if tables and given.kind in ("graphs", "table") else given.kind
+        if given.kind not in kinds:
+            raise UserError(f"The model takes {in_words}, and {given.path} is not that.")
+
+        def read() -> tuple[Any, ...]:
+            build, ids, whole, own = _read(given, reader)
+            given.features.clear()
+            return build, ids, whole, read_annotations(given, ids, own=own) if labelled else {}
+
+        return given, given.gather(read)
+
+    given, (build, ids, whole, labels) = advised(checked, options_of(reader, changes))
     data = graph_tables.with_graph_features(build(), whole)
     source = data.source | given.source(tables=["nodes"]) | {"lost": sorted(given.lost)}
     source["notes"] = data.source.get("notes", []) + source["notes"]
     for note in source["notes"]:
-        warnings.warn(note, stacklevel=2)
-    return replace(data, ids=ids, reader=dict(reader), source=source)
+        warnings.warn(note, stacklevel=3)
+    return replace(
+        data, **labels, ids=ids, reader=dict(reader), source=source, listing=given.listing(ids)
+    )
 
 
 def options_of(reader: Mapping[str, Any], changes: Mapping[str, Any]) -> Options:
@@ -73,16 +98,17 @@ def options_of(reader: Mapping[str, Any], changes: Mapping[str, Any]) -> Options
 
 def _read(
     given: Input, reader: Mapping[str, Any]
-) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None]:
-    """A function that builds the graphs, their ids, and the table of their own features."""
+) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None, Table | None]:
+    """A function that builds the graphs, their ids, their own features, and their other columns."""
     nodes, edges, whole = (
         partial(trained_schema, reader, part) for part in ("node", "edge", "graph")
     )
     build: Callable[[], GraphDataset]
+    table = None
     if given.kind == "graphs":
         rows = graph_tables.read_graph_table(given, None, nodes)
         assert rows is not None
-        return partial(graph_tables.one_node_graphs, rows), rows.ids, None
+        return partial(graph_tables.one_node_graphs, rows), rows.ids, None, rows.labels
     if given.kind in ("edges", "tu"):
         if given.kind == "edges":
             weights = reader.get("weighted") is not False
@@ -102,15 +128,15 @@ def _read(
     elif reader["parser"] is None:
         raise UserError("The model was trained on CoNLL-U trees. Give a CoNLL-U file.")
     else:
-        _, ids, texts, _ = read_single_table(given, "text")
+        _, ids, texts, table = read_single_table(given, "text")
         build = partial(_checked, given, reader, sentence_graphs, "files", texts, reader["parser"])
     if not reader.get("graph_columns") and not reader.get("graph_width"):
-        return build, ids, None
+        return build, ids, None, table
     if (rows := graph_tables.read_graph_table(given, ids, whole)) is None:
         raise UserError(
             f"The model reads features of whole graphs. Add a graphs.csv to {given.path}."
         )
-    return build, ids, rows
+    return build, ids, rows, table
 
 
 def require_weights(given: Input, reader: Mapping[str, Any], lacking: bool) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.dataset import TEST, UNKNOWN
+from gpcd.data.listing import Listing
 from gpcd.errors import UserError
 from gpcd.labels.votes import Votes
 
@@ -45,6 +46,7 @@ class NodeDataset:
     reviewed: Tensor | None = None
     reader: dict[str, Any] | None = None
     groups: Tensor | None = None
+    listing: Listing | None = None
 
     def __post_init__(self) -> None:
         if self.x.dim() != 2 or self.x.numel() == 0:

@@ -7,9 +7,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, Any
 
 import charset_normalizer
 
@@ -76,6 +76,13 @@ class File:
             )
         content = str(found).rstrip("\x1a\r\n")  # the end-of-file mark of old Windows programs
         return io.TextIOWrapper(io.BytesIO(content.encode()), "utf-8-sig", newline="")
+
+
+@dataclass(frozen=True)
+class Frame(File):
+    """A pandas table in the place of a file."""
+
+    frame: Any = field(default=None, compare=False)
 
 
 def list_files(path: Path) -> list[File]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import torch
@@ -34,7 +34,9 @@ class RunData(Prepared):
     def describe(self) -> dict[str, Any]:
         """For the record. Runs with equal `digest` had the same splits and candidates."""
         digest = hashlib.sha256()
-        for part in (self.splits, self.candidates, self.dataset.y, self.graphs.edge_ptr):
+        targets = (self.dataset.targets or {}).values()
+        more = [part for each in targets for part in (each.y, each.candidates) if part is not None]
+        for part in (self.splits, self.candidates, self.dataset.y, self.graphs.edge_ptr, *more):
             digest.update(part.numpy().tobytes())
         return {
             "graphs": len(self.graphs),
@@ -62,6 +64,7 @@ def prepare(config: Config, device: torch.device) -> RunData:
     dataset, settings, seed = load_dataset(config, device), config["dataset"], config["seed"]
     if dataset.num_classes < 2:
         raise UserError(f"There must be two classes or more; found {dataset.class_names}.")
+    whole, dataset = dataset, _with_any_label(dataset)
     splits = split_graphs(dataset, generator(seed, "split"), **config["split"])
     splits = with_answered(dataset, splits, SplitConfig(**config["split"]))
     features, graphs, calling = fit_features(
@@ -70,6 +73,8 @@ def prepare(config: Config, device: torch.device) -> RunData:
         (splits == TRAIN).nonzero().flatten(),
         *(settings[key] for key in ("features", "random_width", "standardise")),
     )
+    if whole.targets:
+        return RunData(whole, features, graphs, splits, torch.empty(0), calling)
     own = "given" in inspect.signature(target_of(config["noise"])).parameters
     known = dataset.y != UNKNOWN
     if not (own and dataset.candidates is not None):
@@ -89,6 +94,20 @@ def prepare(config: Config, device: torch.device) -> RunData:
     if len(made) < len(dataset):
         made = torch.zeros(len(dataset), dataset.num_classes).index_put_((known,), made)
     return RunData(dataset, features, graphs, splits, made, calling)
+
+
+def _with_any_label(dataset: GraphDataset) -> GraphDataset:
+    """For the split: a graph counts as labelled, or as having a true label, if any target has."""
+    if not dataset.targets:
+        return dataset
+    each = dataset.targets.values()
+    y = torch.stack([target.y for target in each]).amax(0).clamp_max(1)
+    voted = [target.candidates.any(1) for target in each if target.candidates is not None]
+    labelled = torch.stack(voted).any(0) if voted else y >= 0
+    candidates = torch.eye(2)[y.clamp_min(0)] * labelled[:, None]
+    answers = [target.reviewed for target in each if target.reviewed is not None]
+    reviewed = torch.stack(answers).amax(0) if answers else None
+    return replace(dataset, class_names=["", ""], y=y, candidates=candidates, reviewed=reviewed)
 
 
 def require_truth(dataset: GraphDataset, splits: Tensor, user: str) -> None:

@@ -28,4 +28,6 @@ def write_outputs(folder: Path, data: Prepared, fit: GraphFit, coverage: float) 
     write_arrays(folder / PREDICTIONS, {name: value.numpy() for name, value in arrays.items()})
     logits = fit.fit.logits if fit.model.committee == "none" else items.logits
     named = ids, dataset.class_names, "graph"
-    return write_resolution(folder, ensemble, logits, coverage, *named, dataset.descriptions)
+    return write_resolution(
+        folder, ensemble, logits, coverage, *named, dataset.descriptions, listing=dataset.listing
+    )

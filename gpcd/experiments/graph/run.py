@@ -22,7 +22,8 @@ from gpcd.experiments.graph.data import (
 from gpcd.experiments.graph.outputs import write_outputs
 from gpcd.experiments.graph.pruning import pruned
 from gpcd.experiments.graph.schema import check_config, plan_of
-from gpcd.experiments.graph.scores import scores, summary as summary
+from gpcd.experiments.graph.scores import scores, summary as one_summary
+from gpcd.experiments.graph.targets import check_targets, targets_summary, train_targets
 from gpcd.labels.annotations import Annotations
 from gpcd.model.pipeline import Oracle, Plan, learn
 from gpcd.model.stored import MODEL
@@ -36,6 +37,8 @@ from gpcd.system.seeding import generator
 def plan_run(raw: Config) -> Run:
     """Check a composed config, and find its folder. No work is done yet."""
     config = check_config(raw)
+    if config["dataset"].get("targets") or config["dataset"].get("multilabel"):
+        check_targets(config)
     labels = [config[key]["name"] or key for key in ("dataset", "noise", "method")]
     run = Run.placed(identity_of(config), labels, _train)
     if (config["committee"] != "none" or config["resolve_folds"]) and run.began_before(
@@ -61,30 +64,44 @@ def _train(config: Config, folder: Path) -> Record:
     data = prepare(config, plan.network.device)
     described, dataset = data.describe(), data.dataset
     log_reading(dataset)
-    annotations, oracle = _annotations(config, data), _oracle(config, data, plan)
-    watch_y = dataset.y[data.splits == TRAIN] if config["oracle"] == "curves" else None
     pin_data(folder, described["digest"])
     write_skipped(folder, dataset.source)
     preparation = time.perf_counter() - started
 
-    network = replace(plan.network, folder=folder, watch_y=watch_y)
-    fit = learn(data, annotations, replace(plan, network=network), oracle)
-    fit.model.save(folder / MODEL)
-    review, training = write_outputs(folder, data, fit, config["coverage"]), fit.training
-    trained = sum(entry["seconds"] for entry in training["history"])
+    plan = replace(plan, network=replace(plan.network, folder=folder))
+    record = (train_targets if dataset.targets else _train_one)(config, folder, data, plan)
+    trained = sum(entry["seconds"] for entry in record["history"])
     return {
         "kind": "graph",
-        "ceiling": network.design.method_class.needs_true_labels,
+        "ceiling": plan.network.design.method_class.needs_true_labels,
+        **record,
+        "seconds": max(time.perf_counter() - started, preparation + trained),
+        "data": described,
+        "machine": describe_device(plan.network.device),
+    }
+
+
+def _train_one(config: Config, folder: Path, data: RunData, plan: Plan) -> Record:
+    annotations, oracle = _annotations(config, data), _oracle(config, data, plan)
+    watch_y = data.dataset.y[data.splits == TRAIN] if config["oracle"] == "curves" else None
+    fit = learn(
+        data, annotations, replace(plan, network=replace(plan.network, watch_y=watch_y)), oracle
+    )
+    fit.model.save(folder / MODEL)
+    review, training = write_outputs(folder, data, fit, config["coverage"]), fit.training
+    return {
         **scores(data, fit, config["coverage"]),
         "review": review,
-        "seconds": max(time.perf_counter() - started, preparation + trained),
         "selection": {"criterion": training["criterion"], "epoch": training["best_epoch"]},
-        "data": described,
         "audit": fit.audit,
         "report": training["report"],
         "history": training["history"],
-        "machine": describe_device(network.device),
     }
+
+
+def summary(record: Record, folder: Path) -> str:
+    """A few lines for the terminal."""
+    return (targets_summary if "targets" in record else one_summary)(record, folder)
 
 
 def _annotations(config: Config, data: RunData) -> Annotations:

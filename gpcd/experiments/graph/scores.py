@@ -27,20 +27,28 @@ _RULES = {"candidates": "which the validation candidates alone would choose", "f
 _BEFORE_CAUSES = "That epoch comes before any cause was extracted, so no cause shaped this model"
 
 
-def scores(data: Prepared, fit: GraphFit, coverage: float) -> dict[str, Any]:
-    y, ensemble, result = data.dataset.y, fit.model.ensemble, Result(**fit.training)
+def test_scores(data: Prepared, fit: GraphFit, coverage: float) -> dict[str, Any]:
+    y, ensemble = data.dataset.y, fit.model.ensemble
     test = (data.splits == TEST) & (y != UNKNOWN)
     logits = fit.fit.logits[test]
-    tested = {"accuracy": accuracy(logits, y[test]), **class_balanced(logits, y[test])}
+    tested: dict[str, Any] = {
+        "accuracy": accuracy(logits, y[test]),
+        **class_balanced(logits, y[test]),
+    }
     if test.any():
         tested["calibration_error"] = calibration_error(logits.softmax(1), y[test])
     tested |= {f"set_{k}": v for k, v in set_scores(ensemble, logits, y[test], coverage).items()}
+    tested["classes"] = per_class(logits, y[test], data.dataset.class_names)
+    return {f"test_{name}": value for name, value in tested.items()}
+
+
+def scores(data: Prepared, fit: GraphFit, coverage: float) -> dict[str, Any]:
+    y, ensemble, result = data.dataset.y, fit.model.ensemble, Result(**fit.training)
     return {
-        **{f"test_{name}": value for name, value in tested.items()},
+        **test_scores(data, fit, coverage),
         "test_accuracy_by": _accuracy_by(data, fit, result),
         "epoch_by": result.epoch_by,
         "val": result.history[result.best_epoch - 1]["val"] if result.history else _val(data, fit),
-        "test_classes": per_class(logits, y[test], data.dataset.class_names),
         "resolved_training_labels": resolution_scores(ensemble, y, data.splits == TRAIN, "graph"),
         "committee": (chosen := fit.committee) and chosen | _members(data, fit),
     }

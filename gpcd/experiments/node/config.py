@@ -54,6 +54,7 @@ class NodeConfig:
     validation_labels: bool = True
     node_classifier: bool = False
     committee: NodeCommittee = "auto"
+    cgi: bool = True
     rivals: bool = False
     coverage: OpenShare = 0.9
     seed: Natural = 0

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpcd.data.files.nodes import read_new_nodes
+from gpcd.data.listing import Listing
 from gpcd.ensemble.sets import Conformal
 from gpcd.members.committee import Own
 from gpcd.model.nodes import Graph, StoredNodes, read_node_model
@@ -15,9 +16,9 @@ from gpcd.model.recognising import fitted_places
 
 
 class NodePredictions(NamedTuple):
-    """`probabilities` `[N, D]` for the nodes `ids`; the rest turns them into sets."""
+    """`probabilities` `[N, D]` for the nodes of the `listing`; the rest turns them into sets."""
 
-    ids: list[str]
+    listing: Listing
     class_names: list[str]
     probabilities: Tensor
     conformal: Conformal | None
@@ -58,4 +59,10 @@ def predict_nodes(
             stacklevel=2,
         )
     probabilities, conformal = model.logits(graph, places).softmax(1), model.ensemble.conformal
-    return NodePredictions(new.node_ids, names, probabilities, conformal, graph.apart(places))
+    return NodePredictions(
+        new.listing or Listing.of(new.node_ids),
+        names,
+        probabilities,
+        conformal,
+        graph.apart(places),
+    )

@@ -108,5 +108,11 @@ class NodeFit:
         write_csv(folder / "trust.csv", ("node", "trust"), zip(ids, trust, strict=True))
         named = ids, dataset.class_names, "node"
         return write_resolution(
-            folder, model.ensemble, self.items.logits, coverage, *named, apart=self.apart
+            folder,
+            model.ensemble,
+            self.items.logits,
+            coverage,
+            *named,
+            apart=self.apart,
+            listing=dataset.listing,
         )

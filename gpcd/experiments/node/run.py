@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ def plan_run(raw: Config) -> Run:
     """Check a composed config, and find its folder. No work is done yet."""
     config = check_config(raw)
     labels = ["cgi", *(config[key]["name"] for key in ("dataset", "model", "chooser"))]
+    labels = labels if config["cgi"] else [labels[1], "nodes"]
     return Run.placed(identity_of(config), labels, _infer)
 
 
@@ -80,6 +81,8 @@ def _infer(config: Config, folder: Path) -> Record:
 def _data(config: Config, device: torch.device) -> tuple[NodeDataset, Tensor]:
     dataset, seed = build(config["dataset"], device=device), config["seed"]
     log_reading(dataset, "Nodes")
+    if not config["cgi"] and dataset.candidates is None:
+        dataset = _with_labels_as_votes(dataset)
     sizes = config["train_per_class"], config["validation_size"], config["labelled"]
     splits = split_nodes(dataset, _split(config, dataset), seed, *sizes)
     dataset = add_cross_edges(dataset, config["cross_edges"], seed)
@@ -88,6 +91,14 @@ def _data(config: Config, device: torch.device) -> tuple[NodeDataset, Tensor]:
     if not config["validation_labels"]:
         splits = splits.masked_fill(splits == VAL, UNKNOWN)
     return dataset, splits
+
+
+def _with_labels_as_votes(dataset: NodeDataset) -> NodeDataset:
+    """Single labels may be wrong too. Only those of a given test part count as true."""
+    splits = dataset.splits
+    test = torch.zeros_like(dataset.y).bool() if splits is None else splits.flatten() == TEST
+    votes = (dataset.y[:, None] == torch.arange(dataset.num_classes)) & ~test[:, None]
+    return replace(dataset, candidates=votes.float(), y=dataset.y.where(test, UNKNOWN))
 
 
 def _split(config: Config, dataset: NodeDataset) -> SplitKind:
@@ -186,8 +197,9 @@ def _describe(dataset: NodeDataset, splits: Tensor) -> dict[str, Any]:
 
 def summary(record: Record, folder: Path) -> str:
     """A few lines for the terminal."""
-    task = record["task"]
-    names = ", ".join(f"{key} {task[key]}" for key in ("dataset", "model", "chooser", "split"))
+    task, alone = record["task"], not record["config"].get("cgi", True)
+    keys = ("dataset",) if alone else ("dataset", "model", "chooser", "split")
+    names = ", ".join(f"{key} {task[key]}" for key in keys)
     added = f", cross_edges {task['cross_edges']}" if task["cross_edges"] else ""
     lines = [f"{names}{added}, seed {record['config']['seed']}"]
     if record["assessment"]:

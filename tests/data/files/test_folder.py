@@ -32,7 +32,7 @@ def load(tmp_path):
 def test_the_clean_folder(clean):
     assert clean.ids == ["007", "7", "lone"]
     assert clean.node_names == ["a", "b", "c", "x", "y", "1000000000000"]
-    assert clean.class_names == ["-1", "NB", "Nine", "négatif"]
+    assert clean.class_names == ["+1", "NB", "Nine", "négatif"]
     assert clean.candidates.tolist() == [[1, 2, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]]
     assert clean.y.tolist() == [UNKNOWN, 2, UNKNOWN]
     assert clean.splits.tolist() == [TRAIN, TEST, UNKNOWN]
@@ -111,10 +111,10 @@ def test_a_zip_archive_or_the_edges_file(tmp_path, clean):
 @pytest.mark.parametrize(
     "labels",
     [
-        "graph,candidates\n007,NB| NB |-1\n7,négatif|Nine\nlone,\n",
-        "graph,Ann,Bo,Cy,Di,comment\n007,NB,NB,-1,,hard\n7,négatif,Nine\nlone,,,,\n",
-        "graph,label\n7,Nine\n007,NB|-1\n7,négatif\n007,NB\n",
-        "graph,Ann,Bo,Cy\n007,NB,NB,-1\n7,négatif,Nine,\n",
+        "graph,candidates\n007,NB| NB |+1\n7,négatif|Nine\nlone,\n",
+        "graph,Ann,Bo,Cy,Di,comment\n007,NB,NB,+1,,hard\n7,négatif,Nine\nlone,,,,\n",
+        "graph,label\n7,Nine\n007,NB|+1\n7,négatif\n007,NB\n",
+        "graph,Ann,Bo,Cy\n007,NB,NB,+1\n7,négatif,Nine,\n",
         TOY["labels.csv"] + "7,Nine,bo\nlone,,ann\n",
     ],
 )
@@ -263,7 +263,7 @@ def test_limits(load, monkeypatch):
     with pytest.raises(UserError, match=r"labels\.csv names more classes than the limit"):
         load(BARE, labels="graph,label\n" + many)
     names = "".join(f"1,{index},name{index}\n" for index in range(limits.MAX_FEATURES + 1))
-    with pytest.raises(UserError, match=r"20,001 features.*dataset\.ignore=\[name\]"):
+    with pytest.raises(UserError, match=r"(?s)20,001 features.*dataset\.ignore=\[name\]"):
         load(BARE, edges="graph,source,target", nodes="graph,node,name\n" + names, use=["name"])
     monkeypatch.setattr(limits, "MAX_CELLS", 15)
     with pytest.raises(UserError, match="4 nodes × 4 features"):
@@ -344,8 +344,7 @@ def test_a_graph_for_node_classification(tmp_path):
     [
         ({"edges.csv": "source,target\n9,7"}, r"edges\.csv, row 2: node '7' is not"),
         ({"labels.csv": "node,label\n7,a"}, r"labels\.csv, row 2: there is no node '7'"),
-        ({"labels.csv": None}, r"needs a labels\.csv"),
-        ({"nodes.csv": None}, r"needs a nodes\.csv"),
+        ({"labels.csv": None}, r"Add a labels\.csv"),
     ],
 )
 def test_faults_in_node_classification(tmp_path, files, fault):

@@ -17,7 +17,7 @@ from gpcd.data import load_files
 from gpcd.data.files.names import encode
 from gpcd.errors import UserError
 
-NAMES = st.sampled_from(["7", "007", "NA", "-1", "é", "a b", 'say "x"', "1e3", "1000000000000"])
+NAMES = st.sampled_from(["7", "007", "NA", "+1", "é", "a b", 'say "x"', "1e3", "1000000000000"])
 DISTINCT = NAMES.filter(lambda name: name not in ("007", "NA"))  # no other 7, and no blank
 TRICKY = st.sampled_from([*"\",;\t|\n\r\0\ufeff '.-#", "", "nan", "1e999", "1,5", "graph", "007"])
 CELLS = st.one_of(NAMES, TRICKY, st.text(max_size=4))
@@ -95,7 +95,7 @@ def test_names_are_coded_exactly(cells):
     assert sorted(coded.values) == sorted(set(cells) - {""})
 
 
-CLASSES, PEOPLE = ["-1", "Cat", "dog fish", "é"], ["Ann", "Bo", "w 3"]
+CLASSES, PEOPLE = ["-1.5", "Cat", "dog fish", "é"], ["Ann", "Bo", "w 3"]
 
 
 def random_votes(rng, ids):

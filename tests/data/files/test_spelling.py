@@ -111,7 +111,7 @@ def test_doubtful_labels_stop_the_run_until_the_classes_are_listed(tmp_path, lab
     assert labelled(tmp_path, labels, classes=labels.split()).candidates.sum(0).tolist() == [2] * 3
     assert labelled(tmp_path, labels, classes=merged).class_names == merged
     votes = pd.DataFrame({"item": range(3), "label": labels.split()})
-    with pytest.raises(UserError, match="`classes`"):
+    with pytest.raises(UserError, match=r"add classes=\["):
         resolve_votes(votes)
     assert list(resolve_votes(votes, classes=merged).posteriors) == merged
 

@@ -1,0 +1,58 @@
+"""Votes and answers without any graphs."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from gpcd.data.files.advice import advised
+from gpcd.data.files.columns import Wanted
+from gpcd.data.files.inputs import Input
+from gpcd.data.files.labels import read_annotations, votes_table
+from gpcd.data.files.options import Options
+from gpcd.data.files.rows import open_rows
+from gpcd.data.reading.categories import natural_order
+from gpcd.data.reading.folders import File
+
+
+class Voted(NamedTuple):
+    """The items' `ids`, what `read_annotations` says of them, and the record of the reading."""
+
+    ids: list[str]
+    labels: dict[str, Any]
+    given: Input
+    unit: str
+
+
+def read_votes(
+    tables: Mapping[str, File],
+    options: Options,
+    ids: list[str] | None = None,
+    order: Callable[[list[str]], list[str]] = list,
+    unit: str | None = None,
+) -> Voted:
+    """Read the `tables` named `labels`, `reviewed` or `truth`.
+
+    Args:
+        ids: Of all items. By default those that the votes name.
+        order: Sorts the classes, unless the options list them.
+        unit: `graph` or `node`. By default the first table's header says which.
+    """
+    first = next(iter(tables.values()))
+    if unit is None:
+        with open_rows(first, (wanted := Wanted(["graph|node"], [], options)).score) as rows:
+            header = [name.strip().lower() for name in rows.header]
+            nodes = "node" in wanted.roles(header, guess=False) and "graph" not in header
+        unit = "node" if nodes else "graph"
+
+    def read(options: Options) -> Voted:
+        given = Input(
+            first.path, "votes", File(first.path, ""), [], options, named=dict(tables), order=order
+        )
+
+        def labels() -> tuple[list[str], dict[str, Any]]:
+            table = votes_table(given, unit, None) if ids is None else None
+            known = natural_order(table.coded(unit).values) if table is not None else ids or []
+            return known, read_annotations(given, known, unit)
+
+        return Voted(*given.gather(labels), given, unit)
+
+    return advised(read, options)
