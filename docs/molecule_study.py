@@ -30,25 +30,37 @@ METRICS = {
 
 
 def scores(record: Record) -> Iterator[dict[str, Any]]:
-    config = record["config"]
-    stored = {key: torch.from_numpy(v) for key, v in read_predictions(record["folder"]).items()}
-    splits, votes, y = stored["splits"], stored["candidates"], stored["y"]
-    known = ((splits == TRAIN) | (splits == VAL)) & (votes[:, 0] != votes[:, 1])
-    test = (splits == TEST) & (y >= 0)
+    """With several targets, each has its own forest, and the figures are means."""
+    config, folder = record["config"], Path(record["folder"])
     x = torch.from_numpy(morgan(load_dataset(config).descriptions))
-    forest = RandomForestClassifier(500, random_state=config["seed"]).fit(
-        x[known], votes[known].argmax(1)
-    )
-    theirs = torch.from_numpy(forest.predict_proba(x[test])).clamp_min(1e-6).log()
-    for model, logits in (("gpcd", stored["logits"][test]), ("forest", theirs)):
-        found = class_balanced(logits, y[test])
-        found["calibration"] = calibration_error(logits.softmax(1), y[test])
+    places = [folder / target["folder"] for target in record.get("targets", {}).values()]
+    each = [_of_target(place, x, config["seed"]) for place in places or [folder]]
+    for model in ("gpcd", "forest"):
+        found = pd.DataFrame(target[model] for target in each).mean()
         about = {
             "data": Path(config["dataset"]["path"]).stem,
             "model": model,
             "seed": config["seed"],
         }
-        yield about | {"tested": int(test.sum())} | {key: round(found[key], 4) for key in METRICS}
+        yield (
+            about
+            | {"tested": int(found["tested"])}
+            | {key: round(found[key], 4) for key in METRICS}
+        )
+
+
+def _of_target(folder: Path, x: torch.Tensor, seed: int) -> dict[str, dict[str, Any]]:
+    stored = {key: torch.from_numpy(v) for key, v in read_predictions(folder).items()}
+    splits, votes, y = stored["splits"], stored["candidates"], stored["y"]
+    known = ((splits == TRAIN) | (splits == VAL)) & (votes[:, 0] != votes[:, 1])
+    test = (splits == TEST) & (y >= 0)
+    forest = RandomForestClassifier(500, random_state=seed).fit(x[known], votes[known].argmax(1))
+    theirs = torch.from_numpy(forest.predict_proba(x[test])).clamp_min(1e-6).log()
+    return {
+        model: class_balanced(logits, y[test])
+        | {"calibration": calibration_error(logits.softmax(1), y[test]), "tested": int(test.sum())}
+        for model, logits in (("gpcd", stored["logits"][test]), ("forest", theirs))
+    }
 
 
 def table(path: Path) -> str:

@@ -1,10 +1,12 @@
 """Molecules as graphs: atoms are nodes and bonds are edges, with their properties one-hot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 
 from gpcd.data.dataset import GraphDataset
 from gpcd.data.edges import distinct_edges, unlabelled
@@ -12,33 +14,9 @@ from gpcd.data.files.names import TEXT
 from gpcd.data.files.node_features import describe, feature_matrix, infer_schema, schema_of
 from gpcd.data.files.options import Options
 from gpcd.data.files.tables import Table
-from gpcd.data.molecules.descriptors import descriptors
-from gpcd.data.molecules.parsing import parse, standardised
-
-Properties = Mapping[str, Callable[[Any], object]]
-_PLAIN_ATOMS: Properties = {
-    "element": lambda atom: atom.GetSymbol(),
-    "degree": lambda atom: atom.GetDegree(),
-    "charge": lambda atom: atom.GetFormalCharge(),
-    "hydrogens": lambda atom: atom.GetTotalNumHs(),
-    "hybridisation": lambda atom: atom.GetHybridization().name,
-    "aromatic": lambda atom: atom.GetIsAromatic(),
-    "in_ring": lambda atom: atom.IsInRing(),
-}
-_ATOMS: Properties = {
-    **_PLAIN_ATOMS,
-    # R or S, which unlike the tag in a SMILES does not depend on the order of the atoms.
-    "chirality": lambda atom: atom.GetProp("_CIPCode") if atom.HasProp("_CIPCode") else "none",
-    "smallest_ring": lambda atom: min(
-        atom.GetOwningMol().GetRingInfo().MinAtomRingSize(atom.GetIdx()), 8
-    ),
-}
-_BONDS: Properties = {
-    "bond": lambda bond: bond.GetBondType().name,
-    "conjugated": lambda bond: bond.GetIsConjugated(),
-    "ring_bond": lambda bond: bond.IsInRing(),
-    "stereo": lambda bond: bond.GetStereo().name,
-}
+from gpcd.data.molecules.batches import for_all
+from gpcd.data.molecules.building import ATOMS, BONDS, PLAIN_ATOMS, build, name_of
+from gpcd.errors import import_extra
 
 
 def molecule_graphs(
@@ -49,32 +27,38 @@ def molecule_graphs(
     `table` has the options, and takes the notes. With `plain_atoms`, there are no features of
     bonds and no descriptors, and hydrogens stay as RDKit keeps them.
     """
-    salts, full = table.options.salts, not table.options.plain_atoms
-    of_atoms, of_bonds = (_ATOMS, _BONDS) if full else (_PLAIN_ATOMS, {})
-    atoms, bonds = ({name: list[object]() for name in part} for part in (of_atoms, of_bonds))
-    sizes, ends, first = [], [], 0
-    for molecule in (standardised(one, salts) if full else parse(one) for one in smiles):
-        for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())):
-            for name, read in of_atoms.items():
-                atoms[name].append(read(atom))
-        for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
-            ends.append((first + bond.GetBeginAtomIdx(), first + bond.GetEndAtomIdx()))
-            for name, read in of_bonds.items():
-                bonds[name].append(read(bond))
-        sizes.append(molecule.GetNumAtoms())
-        first += sizes[-1]
+    full = not table.options.plain_atoms
+    built = for_all(build, smiles, "Building molecules", table.options.salts, full)
+    atoms, bonds, (sizes, counts) = built["atoms"], built["bonds"], built["sizes"].T
 
-    def one_hot(values: dict[str, list[object]], count: int, part: str) -> tuple[Any, Any]:
-        columns = {name: np.array(list(map(str, cells)), TEXT) for name, cells in values.items()}
-        rows = replace(table, columns=columns, numbers=np.arange(count), options=Options())
-        schema = schema_of(reader, part) if reader else infer_schema(rows, values) if count else {}
-        return feature_matrix(rows, schema, role=""), describe(schema)
+    def one_hot(values: Any, names: Sequence[str], part: str) -> tuple[Any, Any]:
+        """Only the few distinct rows go through the reader of categories."""
+        kind = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
+        kinds = values[np.unique(kind, return_index=True)[1]]
+        columns = {
+            n: np.array([name_of(n, v) for v in kinds[:, i].tolist()], TEXT)
+            for i, n in enumerate(names)
+        }
+        rows = replace(table, columns=columns, numbers=np.arange(len(kinds)), options=Options())
+        schema = (
+            schema_of(reader, part) if reader else infer_schema(rows, names) if len(kind) else {}
+        )
+        return feature_matrix(rows, schema, role="")[kind], describe(schema)
 
-    x, columns = one_hot(atoms, first, "columns")
-    attr, edge_columns = one_hot(bonds, len(ends), "edge_columns")
-    source, target = np.array(ends, np.int64).reshape(-1, 2).T
-    graphs = distinct_edges(source, target, first, attr=attr).pack(x, np.array(sizes))
-    graphs = replace(graphs, descriptors=descriptors(smiles, salts) if full else None)
-    own = {"kind": "smiles", "columns": columns, "edge_columns": edge_columns}
-    data = unlabelled(graphs, list(map(str, atoms["element"])), own, {})
-    return replace(data, descriptions=list(smiles))
+    x, columns = one_hot(atoms, ATOMS if full else PLAIN_ATOMS, "columns")
+    attr, edge_columns = one_hot(bonds[:, 2:], BONDS if full else (), "edge_columns")
+    source, target = bonds[:, :2].T + (sizes.cumsum() - sizes).repeat(counts)
+    graphs = distinct_edges(source, target, len(x), attr=attr).pack(x, sizes)
+    graphs = replace(graphs, descriptors=torch.from_numpy(built["descriptors"]) if full else None)
+    version = import_extra("rdkit", "chem").__version__
+    if reader and full and (then := reader.get("rdkit", version)) != version:
+        table.note(
+            f"the model was trained with RDKit {then}. Some descriptors may differ in {version}."
+        )
+    own = {"kind": "smiles", "columns": columns, "edge_columns": edge_columns, "rdkit": version}
+    symbols = np.array(
+        [name_of("element", number) for number in range(atoms[:, 0].max() + 1)], object
+    )
+    return replace(
+        unlabelled(graphs, symbols[atoms[:, 0]].tolist(), own, {}), descriptions=list(smiles)
+    )

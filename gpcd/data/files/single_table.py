@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcd.data.files.inputs import Input, has_votes
-from gpcd.data.files.names import TEXT, encode
 from gpcd.data.files.tables import Table
-from gpcd.data.molecules.parsing import inspect_smiles
+from gpcd.data.molecules.batches import for_all
+from gpcd.data.molecules.parsing import identities, inspect_smiles
 from gpcd.data.reading.categories import natural_order
 from gpcd.errors import UserError
 
@@ -65,10 +65,12 @@ def _identities(table: Table, kind: str) -> Any:
     """A number for each row, the same for equal texts and for all spellings of one molecule."""
     if kind == "text":
         return table.coded(kind).codes
-    found = [inspect_smiles(cell) for cell in table.columns[kind].tolist()]
-    faulty = np.array([bool(fault) for _, fault in found])
-    table.reject(faulty, lambda row: found[row][1], "Correct it, or delete the row.")
-    return encode(np.array([canonical for canonical, _ in found], TEXT)).codes
+    smiles = table.columns[kind].tolist()
+    hashes = for_all(identities, smiles, "Checking molecules")["hash"]
+    table.reject(
+        hashes == 0, lambda row: inspect_smiles(smiles[row])[1], "Correct it, or delete the row."
+    )
+    return hashes
 
 
 def _merged(given: Input, table: Table, same: Any) -> Table:

@@ -1,0 +1,62 @@
+"""Work on many molecules: in chunks, on all cores, with a bar, and only once."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+
+from gpcd.data.cache import load_array, prepared
+from gpcd.errors import import_extra
+from gpcd.system.progress import progress
+
+Arrays = dict[str, Any]
+_CHUNK = 250  # molecules; fewer than two chunks are not worth caching
+_WORTH_PROCESSES = 5000
+
+
+def for_all(
+    work: Callable[..., Arrays], smiles: Sequence[str], doing: str, *settings: Any
+) -> Arrays:
+    """The arrays that `work(chunk, *settings)` gives, each joined over the chunks.
+
+    They are cached by the SMILES, the settings and RDKit's version, and mapped from there.
+    """
+    if len(smiles) < 2 * _CHUNK:
+        return work(smiles, *settings)
+
+    def build(folder: Path) -> None:
+        starts = range(0, len(smiles), _CHUNK)
+        jobs = (delayed(work)(smiles[start : start + _CHUNK], *settings) for start in starts)
+        workers = torch.get_num_threads() if len(smiles) >= _WORTH_PROCESSES else 1
+        (scratch := folder / "scratch").mkdir(exist_ok=True)
+        results = Parallel(workers, return_as="generator")(jobs)
+        for start, arrays in zip(progress(starts, doing), results, strict=True):
+            for name, array in arrays.items():
+                np.save(scratch / f"{name}-{start}.npy", array, allow_pickle=False)
+        for name in arrays:
+            _join([scratch / f"{name}-{start}.npy" for start in starts], folder / f"{name}.npy")
+
+    key = {
+        "smiles": hashlib.sha256("\0".join(smiles).encode()).hexdigest(),
+        "settings": [work.__name__, *settings, import_extra("rdkit", "chem").__version__],
+    }
+    return {
+        path.stem: load_array(path).numpy()
+        for path in prepared("molecules", key, build).glob("*.npy")
+    }
+
+
+def _join(parts: list[Path], whole: Path) -> None:
+    first = np.load(parts[0])
+    length = sum(len(np.load(part, mmap_mode="r")) for part in parts)
+    joined, start = (
+        np.lib.format.open_memmap(whole, "w+", first.dtype, (length, *first.shape[1:])),
+        0,
+    )
+    for array in map(np.load, parts):
+        joined[start : start + len(array)], start = array, start + len(array)
+    joined.flush()
