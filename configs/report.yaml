@@ -2,7 +2,7 @@ defaults:
   - _self_
   - quiet
 
-run: ??? # a finished run's folder, of train.py or causal_inference.py
+run: ??? # a finished run's folder, of train.py, causal_inference.py or resolve.py
 out: null # the HTML file; by default report.html in that folder
 input: null # where the run's dataset.path is now, if it has moved
 examples: true # false reads no data, and shows no graphs or words
@@ -15,7 +15,7 @@ hydra:
     template: |
       Write one self-contained HTML page about a finished run. See docs/figures.md.
 
-      run=DIR         The run's folder, of train.py or causal_inference.py
+      run=DIR         The run's folder, of train.py, causal_inference.py or resolve.py
       out=FILE.html   By default DIR/report.html
       input=PATH      Where the run's dataset.path is now, if it has moved
       examples=false  Read no data, and show no graphs or words

@@ -21,9 +21,10 @@ LAYERS = [
     "members",
     "model",
     "explain",
-    "estimators",
     "experiments",
-    "reporting timing",
+    "reporting",
+    "estimators",
+    "timing",
     "commands",
     "cli __init__",
 ]

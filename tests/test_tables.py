@@ -157,3 +157,7 @@ def test_several_targets_are_one_model(setting, tmp_path):
     found = pd.read_csv(tmp_path / "p.csv")
     assert all((found[name] == labels).mean() > 0.8 for name, labels in expected.items())
     assert command("table", f"runs={run}", "metric=auc") == 0
+    assert command("report", f"run={run}") == 0
+    assert (run / "report.html").read_text(encoding="utf-8").count("<h3>The queue") == len(expected)
+    assert command("resolve", f"run={run}", f"target={name}", f"out={tmp_path}/round") == 0
+    assert pd.read_csv(tmp_path / "round/resolved_labels.csv").label[3] == wrong[name]

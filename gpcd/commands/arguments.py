@@ -14,7 +14,8 @@ SWEEP_KEYS = ("column", "dry_run", "force", "quick", "runs_per_gpu", "skip")
 _QUOTES = "'\""
 _PATH_KEYS = (
     "out", "run", "runs", "input", "export", "ranks", "plot", "tuned", "skip", "caption", "label",
-    "parser", "embedder", "dataset.path", "dataset.parser", "dataset.embedder", "dataset.dig",
+    "votes", "reviewed", "truth", "parser", "embedder", "dataset.path", "dataset.parser",
+    "dataset.embedder", "dataset.dig",
 )  # fmt: skip
 
 

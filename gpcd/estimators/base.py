@@ -18,10 +18,12 @@ from gpcd.data.frames import keyed, labels_in, read_labels, text_of
 from gpcd.ensemble.items import Items
 from gpcd.errors import UserError
 from gpcd.estimators.presets import plain
+from gpcd.experiments.resolution import NOUNS, round_of
 from gpcd.labels.annotations import Annotations
 from gpcd.labels.votes import Votes, by_value
 from gpcd.members.committee import NODE_MEMBERS, Own, checked_committee, named, with_templates
 from gpcd.nn.given import described, restored
+from gpcd.reporting.pages.notebook import Report
 from gpcd.review import label_issues
 from gpcd.settings.checks import defaults_of
 from gpcd.system.spelling import looks_missing, spelling_key
@@ -85,6 +87,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._about["queue"].numpy()
         voted, queue = self._items.annotations.voted, self.model_.ensemble.queue()
         return self._rows[queue[voted[queue]]].numpy()
+
+    def review(self, descriptions: Sequence[str] | None = None) -> Report:
+        """The fitted items' round: its `queue`, `status`, `annotators` and `figures`, and its page.
+
+        A notebook shows the page, and `save` writes it. Ids are positions.
+
+        Args:
+            descriptions: For each row given to `fit`, a text to show the expert.
+        """
+        rows, about = self._rows.tolist(), self._about
+        told = None if descriptions is None else np.asarray(descriptions, str)[rows].tolist()
+        noun = NOUNS.get(getattr(self.model_, "reader", {}).get("kind", ""))
+        names = list(map(text_of, about["classes"]))
+        state = round_of(
+            self.model_.ensemble,
+            list(map(str, rows)),
+            names,
+            unit=self._unit,
+            noun=noun,
+            descriptions=told,
+        )
+        return Report(state, about.get("audit", {}).get("warnings", []))
 
     @property
     def _items(self) -> Items:

@@ -144,7 +144,9 @@ class LabelModel:
 
     def fitted_posterior(self, annotations: Annotations, logits: Tensor) -> Tensor:
         """`posterior` for the annotations and logits of the fit. No vote vouches for itself."""
-        if self.annotators is None or self.annotators.typical is None or self.rule is not None:
+        if self.annotators is None or self.rule is not None:
+            return self.posterior(annotations, logits)
+        if self.annotators.typical is None and logits.any():  # which the fit has not seen
             return self.posterior(annotations, logits)
         fitted = self.annotators.before_answers
         return torch.where(annotations.voted[:, None], fitted, logits.softmax(1))

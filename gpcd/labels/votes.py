@@ -92,6 +92,10 @@ class Votes:
         names = hash_array(np.array([*self.annotators, ""], object))[self.annotator.numpy()]
         return hash_array(names + self.label.numpy().view("u8"))
 
+    def signed(self, named: bool) -> Self:
+        """Only the votes that name their annotator, or only those that do not."""
+        return self._kept((self.annotator >= 0) == named)
+
     def first_choices(self) -> Self:
         return self._kept(self.ranks == 1)
 

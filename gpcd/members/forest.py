@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs.packed import pointers
+from gpcd.system.progress import progress
 from gpcd.system.storage import stored_fields
 
 _TREES, _LEAF = 160, 3
@@ -49,7 +50,9 @@ class Forest:
         draws = max(1, round(len(distinct) * min(1, _MOST_DRAWS / len(x))))
         random, trees, depth = np.random.default_rng(seed), [], 0
         sums, counts = np.zeros_like(y), np.zeros((len(y), 1))
-        for state in random.integers(2**31, size=min(count, max(len(x), 40))):
+        for state in progress(
+            random.integers(2**31, size=min(count, max(len(x), 40))), "Growing trees"
+        ):
             drawn = random.integers(len(distinct), size=draws)
             weights = np.bincount(drawn, minlength=len(distinct))[group].astype(float)
             tree = ExtraTreeRegressor(

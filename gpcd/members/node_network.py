@@ -20,6 +20,7 @@ from gpcd.members.propagation import NodeInputs, steady_blend
 from gpcd.nn.given import copy_of, is_given, restored
 from gpcd.nn.nodes import ResidualNodeNetwork
 from gpcd.settings.groups import Config, build, target_of
+from gpcd.system.progress import progress
 from gpcd.system.seeding import seeded
 
 FEATURE_KEYS = ("in_channels", "num_features", "num_node_features")
@@ -203,7 +204,9 @@ class NodeNetwork(Member):
             average = AveragedModel(module, None, None, get_ema_multi_avg_fn(_AVERAGE), True).eval()
             judged = blueprint.bound(average.module, inputs, self.device)
             best, chosen, kept = -torch.inf, epochs, average.module
-            for epoch in range(1, epochs + 1):
+            for epoch in progress(
+                range(1, epochs + 1), f"Training the {self.name}, fold {fold + 1}"
+            ):
                 adam.zero_grad()
                 (loss := -log_likelihoods(forward(True)[seen], evidence).mean()).backward()
                 adam.step()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gpcd.ensemble.folds import Folds
+from gpcd.system.progress import progress
 
 _ROUNDS = 10
 _MOST_LEVERAGE = 0.999
@@ -68,7 +69,7 @@ def held_out_logits(
 ) -> Tensor:
     """Each item's logits `[n, D]` from a `fit_ridge` that never saw its fold, of `count` folds."""
     logits, gram, fold_of = torch.zeros_like(evidence), features.T @ features, folds.cut(count)
-    for fold in fold_of.unique().tolist():
+    for fold in progress(fold_of.unique().tolist(), "Fitting a kernel"):
         out = fold_of == fold
         unseen, groups = features[out], folds.groups[~out]
         linear, _ = fit_ridge(

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.sparse import normalised, to_matrix
+from gpcd.system.progress import progress
 
 _COMPONENTS = 32  # principal components, to which wider node features are reduced
 _WAVES = 512
@@ -86,7 +87,7 @@ class Views:
     def __call__(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:
         """Each named view, `[G, width]`."""
         chunks = graphs.chunks(_CHUNK // max(_WAVES, graphs.x.size(1)))
-        parts = [self._of_chunk(chunk, names) for chunk in chunks]
+        parts = [self._of_chunk(chunk, names) for chunk in progress(chunks, "Pooling features")]
         return {name: torch.cat([part[name] for part in parts]) for name in names}
 
     def _of_chunk(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:

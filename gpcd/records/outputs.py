@@ -9,7 +9,7 @@ from gpcd.system.outputs import check_replaceable
 
 _OF_A_RUN = re.compile(
     r".*\.(json|pt|npz)|(resolved_labels|review_queue|review_sheet|audit_sample|skipped_rows"
-    r"|probabilities|label_issues|annotators|predictions)\.csv"
+    r"|probabilities|label_issues|annotators|predictions|item_status|changes)\.csv"
 )
 
 

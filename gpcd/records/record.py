@@ -56,9 +56,9 @@ def migrated(stored: Record, newest: int) -> Record:
     return stored | {"config": migrated_config(stored["config"])}
 
 
-def write_ids(folder: Path, ids: Sequence[str]) -> None:
-    """The names of the graphs or nodes, in the order of the run's arrays."""
-    write_json(folder / IDS, {"format_version": FORMAT_VERSION, "ids": list(ids)})
+def write_ids(folder: Path, ids: Sequence[str], **about: Any) -> None:
+    """The names of the graphs or nodes, in the order of the run's arrays, and more `about` them."""
+    write_json(folder / IDS, {"format_version": FORMAT_VERSION, "ids": list(ids), **about})
 
 
 def read_predictions(folder: Path) -> dict[str, Any]:

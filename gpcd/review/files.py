@@ -1,127 +1,76 @@
-"""The files that a run leaves for an expert."""
+"""The files and the lines that a round leaves for a project's lead and for an expert."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
+from pandas import DataFrame
 
-from gpcd.labels.annotators import AnnotatorModel
-from gpcd.labels.votes import Votes
-from gpcd.review.audit import audit_accuracy, audit_sample
-from gpcd.review.order import expected_gain, review_order
+from gpcd.review.measures import with_interval
+from gpcd.review.round import Round
 from gpcd.review.worksheet import WORKSHEET, worksheet
 from gpcd.system.spreadsheet import write_csv
 from gpcd.system.storage import write_json
 
 QUEUE, SHEET, AUDIT = "review_queue.csv", "review_sheet.csv", "audit_sample.csv"
-ANNOTATORS = "annotators.csv"
-_QUEUE_SHARE, _QUEUE_LEAST = 0.1, 20
-_NAMED = 5  # flagged annotators in the summary
+ANNOTATORS, ISSUES = "annotators.csv", "label_issues.csv"
+STATUS, CHANGES = "item_status.csv", "changes.csv"
+_NAMED = 5  # annotators in the summary
 
 
-def write_review(
-    folder: Path,
-    ids: Sequence[str],
-    class_names: Sequence[str],
-    *,
-    before_answers: Tensor,
-    logits: Tensor,
-    candidates: Tensor,
-    order: Tensor | None = None,
-    taught: bool = False,
-    answers: Tensor | None = None,
-    votes: Votes | None = None,
-    descriptions: Sequence[str] | None = None,
-    annotators: AnnotatorModel | None = None,
-    unit: str = "graph",
-) -> dict[str, Any]:
-    """Write the queue, its sheet, the audit sample and the annotators. Returns the run's record.
+def write_review(folder: Path, state: Round, keys: Sequence[str] = ()) -> dict[str, Any]:
+    """Write the round's tables and its worksheet. Returns its figures.
 
     The sheet and the sample have an empty `label` column, to be filled in. The sample shows
     neither votes nor our label, which would sway the answers that are to measure them.
-
-    Args:
-        before_answers: `[N, D]`; each item's posterior without its own answer.
-        logits: `[N, D]`; the model's own, held-out opinion.
-        candidates: `[N, D]`; votes per class.
-        order: The queue. By default it goes by doubt alone.
-        taught: Whether answers have corrected the labels of other items.
-        answers: `[N]`; the final answers, or -1.
-        descriptions: Each item's text or SMILES.
-        unit: The name of the first column.
     """
-    answers = torch.full((len(ids),), -1) if answers is None else answers
-    voted, answered = candidates.sum(1) > 0, answers >= 0
-    length = max(_QUEUE_LEAST, round(_QUEUE_SHARE * len(ids)))
-    order = review_order(before_answers, voted, answered) if order is None else order
-    queued = order[:length]
-    shown = [] if descriptions is None else ["description"]
-
-    def description(item: int) -> list[str]:
-        return [] if descriptions is None else [descriptions[item]]
-
-    confidence, ranked = before_answers[queued].topk(2, 1)
-    gains, signed = (
-        expected_gain(before_answers[queued]).tolist(),
-        _signed(votes, queued, class_names),
-    )
-    queue, sheet = [], []
-    for row, item in enumerate(queued.tolist()):
-        first, second = (class_names[label] for label in ranked[row].tolist())
-        sure, close = (round(value, 4) for value in confidence[row].tolist())
-        counts = zip(class_names, candidates[item].tolist(), strict=True)
-        counted = "|".join(name if n == 1 else f"{name} ({n:g})" for name, n in counts if n)
-        predicted, gain = class_names[int(logits[item].argmax())], round(gains[row], 4)
-        queue.append((ids[item], first, sure, second, counted, predicted))
-        told = signed.get(item, counted)
-        sheet.append((ids[item], "", *description(item), told, first, sure, second, close, gain))
-    header = (unit, "label", "confidence", "runner_up", "candidates", "predicted")
-    write_csv(folder / QUEUE, header, queue)
-    likeliest = ("likeliest", "confidence", "runner_up", "runner_up_confidence")
-    write_csv(folder / SHEET, (unit, "label", *shown, "votes", *likeliest, "gain"), sheet)
-
-    sample = audit_sample(ids, voted)
-    asked = ((ids[item], "", *description(item)) for item in sample[~answered[sample]].tolist())
-    write_csv(folder / AUDIT, (unit, "label", *shown), asked)
-    if annotators is not None:
-        columns = annotators.columns
-        rounded = (
-            [round(v, 4) if isinstance(v, float) else v for v in c] for c in columns.values()
-        )
-        write_csv(folder / ANNOTATORS, list(columns), zip(*rounded, strict=True))
-    work = worksheet(
-        ids, class_names, before_answers=before_answers, logits=logits, candidates=candidates,
-        answers=answers, signed=signed, descriptions=descriptions, annotators=annotators, unit=unit,
-        order=order,
-    )  # fmt: skip
-    write_json(folder / WORKSHEET, work)
-    labels = before_answers.argmax(1)
-    return {
-        "answers": int(answered.sum()),
-        "corrected": int((answered & (labels != answers)).sum()),
-        "queued": len(queued),
-        "expected_corrections": sum(gains),
-        "audit": audit_accuracy(ids, voted, answers, labels, taught),
-        "annotators": None if annotators is None else annotators.describe(),
+    unit, queue = state.unit, state.queue
+    asked = [unit, "label", *["description"] * (state.descriptions is not None)]
+    opinion = ["likeliest", "confidence", "runner_up", "runner_up_confidence"]
+    short = [unit, "label", "confidence", "runner_up", "candidates", "predicted"]
+    tables: dict[str, DataFrame | None] = {
+        QUEUE: queue.assign(label=queue["likeliest"])[short],
+        SHEET: queue.assign(label="")[[*asked, "votes", *opinion, "gain"]],
+        AUDIT: state.named(state.sample).assign(label="")[asked],
+        ANNOTATORS: state.people,
+        ISSUES: state.issues,
+        STATUS: state.status,
+        CHANGES: state.changes if state.earlier else None,
     }
+    for name, table in tables.items():
+        if table is not None:
+            cells = table.astype(object).where(table.notna(), "")
+            write_csv(folder / name, list(table), cells.itertuples(index=False))
+    write_json(folder / WORKSHEET, worksheet(state, keys))
+    return state.figures
 
 
-def review_summary(review: dict[str, Any]) -> list[str]:
-    """Lines for the terminal, from what `write_review` returned."""
+def review_summary(figures: dict[str, Any]) -> list[str]:
+    """Lines for the terminal. A record from release 0.2.0 lacks some figures."""
     lines = []
-    if annotators := review["annotators"]:
-        flagged = [f"{name} ({flag})" for name, flag in annotators["flagged"].items()]
-        names = ", ".join(flagged[:_NAMED] + ["..."] * (len(flagged) > _NAMED))
+    if since := figures.get("since"):
         lines.append(
-            f"{len(flagged)} of {annotators['annotators']} annotators are flagged"
-            + (f": {names}" if flagged else "")
+            f"Since the last round: {since['votes']:+,} votes, {since['answers']:+,} answers, and "
+            f"{since['labels']:,} labels changed"
         )
-    if review["answers"]:
-        lines.append(f"{review['answers']} answers corrected {review['corrected']} labels")
-    if audit := review["audit"]:
+    if status := figures.get("status"):
+        lines.append(
+            f"{status['settled'] + status['answered']:,} labels are settled, "
+            f"{status['needs_vote']:,} need another vote, and {status['no_votes']:,} have none"
+        )
+    if figures.get("alpha") is not None:
+        lines.append(f"Krippendorff's alpha is {figures['alpha']:.2f}")
+    if annotators := figures["annotators"]:
+        flagged = [f"{name} ({flag})" for name, flag in annotators["flagged"].items()]
+        count = f"{len(flagged)} of {annotators['annotators']} annotators are flagged"
+        lines.append(count + f": {_few(flagged)}" * bool(flagged))
+        if copies := [
+            f"{name} like {other}" for name, other in annotators.get("copies", {}).items()
+        ]:
+            lines.append(f"{len(copies)} vote like a copy of another: {_few(copies)}")
+    if figures["answers"]:
+        lines.append(f"{figures['answers']} answers corrected {figures['corrected']} labels")
+    if audit := figures["audit"]:
         lines.append(
             f"By {audit['sample']} random answers, {audit['accuracy']:.1%} of the resolved labels "
             f"are right (95% interval {audit['low']:.1%} to {audit['high']:.1%})"
@@ -129,17 +78,17 @@ def review_summary(review: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _signed(votes: Votes | None, items: Tensor, class_names: Sequence[str]) -> dict[int, str]:
-    """Such as `low: ann, bob | mid: cy` for each of `items`, with `?` for an unsigned vote."""
-    if votes is None or not votes.annotators:
-        return {}
-    kept, names = torch.isin(votes.item, items), [*votes.annotators, "?"]
-    voters: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for item, label, who in (
-        torch.stack([votes.item, votes.label, votes.annotator]).T[kept].tolist()
-    ):
-        voters[item][label].append(names[who])
-    return {
-        item: " | ".join(f"{class_names[c]}: {', '.join(by[c])}" for c in sorted(by))
-        for item, by in voters.items()
-    }
+def resolution_summary(found: dict[str, Any] | None) -> list[str]:
+    """The line on the resolved labels that have a true label, if any do."""
+    if not found:
+        return []
+    count = found.get("graphs") or found["nodes"]
+    return [
+        f"Of {count:,} resolved labels with a true label, "
+        f"{with_interval(found['accuracy'], count)} are right; a majority vote gets "
+        f"{found['majority_vote']:.1%}"
+    ]
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED] + ["..."] * (len(names) > _NAMED))

@@ -1,86 +1,101 @@
-"""What a report needs in order to put the review to an expert, as plain values."""
+"""What a report needs in order to put a round to an expert, as plain values."""
 
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gpcd.labels.annotators import AnnotatorModel
-from gpcd.review.audit import audit_sample, audited
-from gpcd.review.order import review_order
+from gpcd.review.round import Round
 
-WORKSHEET, FORMAT_VERSION = "review.json", 1
-MOST_QUEUED = 1000
-_MOST_ANNOTATORS, _MOST_CELLS, _MOST_CLASSES = 500, 30_000, 25
+WORKSHEET, FORMAT_VERSION = "review.json", 2
+MOST_QUEUED, _MOST_ANSWERED = 1000, 500
+_MOST_ANNOTATORS, _MOST_CELLS, _MOST_CLASSES, _MOST_LISTED = 500, 30_000, 25, 20
 
 
-def worksheet(
-    ids: Sequence[str],
-    class_names: Sequence[str],
-    *,
-    before_answers: Tensor,
-    logits: Tensor,
-    candidates: Tensor,
-    answers: Tensor,
-    order: Tensor | None = None,
-    signed: Mapping[int, str] | None = None,
-    descriptions: Sequence[str] | None = None,
-    annotators: AnnotatorModel | None = None,
-    unit: str = "graph",
-) -> dict[str, Any]:
-    """The start of the queue, the open random sample, the answers so far, and the annotators.
+def worksheet(state: Round, keys: Sequence[str] = ()) -> dict[str, Any]:
+    """The round's figures, queue, open sample, answers, annotators and suspect labels.
 
-    The arguments are those of `write_review`. `signed` says who cast the votes of queued items.
+    Args:
+        keys: Those of the earlier rounds, under which a browser may still hold answers.
     """
-    voted, answered = candidates.sum(1) > 0, answers >= 0
-    confidence, label = before_answers.max(1)
-    leaders = (candidates == candidates.amax(1, keepdim=True)).double()
+    answers = state.given.answers if state.reviewed is None else state.reviewed
+    answered, number = (
+        (answers >= 0).nonzero().flatten(),
+        {c: i for i, c in enumerate(state.class_names)},
+    )
+    confidence, label = state.before_answers[state.drawn].max(1)
 
-    def asked(item: int) -> dict[str, Any]:
-        return {"item": item, "id": ids[item], "description": descriptions and descriptions[item]}
+    def cards(items: Tensor) -> list[dict[str, Any]]:
+        rows = state.named(items).iterrows()
+        return [
+            {"item": i, "id": row.iloc[0], "description": row.get("description")} for i, row in rows
+        ]
 
-    def doubt(item: int) -> dict[str, Any]:
-        chances, classes = before_answers[item].topk(2)
-        counts = zip(class_names, candidates[item].tolist(), strict=True)
-        counted = ", ".join(name if n == 1 else f"{name} ({n:g})" for name, n in counts if n)
-        return asked(item) | {
-            "likeliest": list(zip(classes.tolist(), chances.tolist(), strict=True)),
-            "votes": (signed or {}).get(item, counted),
-            "predicted": int(logits[item].argmax()),
+    queue = [
+        card
+        | {
+            "likeliest": [
+                (number[row.likeliest], row.confidence),
+                (number[row.runner_up], row.runner_up_confidence),
+            ],
+            "votes": row.votes,
+            "predicted": number.get(row.predicted),
         }
-
-    sample, drawn = audit_sample(ids, voted), audited(ids, voted, answers).nonzero().flatten()
-    queue = (review_order(before_answers, voted, answered) if order is None else order)[
-        :MOST_QUEUED
+        for card, row in zip(
+            cards(state.queued[:MOST_QUEUED]), state.queue.itertuples(), strict=False
+        )
     ]
+    suspects = state.issues[state.issues["given"] != state.issues["suggested"]]
+    position = {name: item for item, name in enumerate(state.ids)}
+    listed = torch.tensor(
+        [position[name] for name in suspects[state.unit][:_MOST_LISTED]], dtype=torch.long
+    )
     return {
         "format_version": FORMAT_VERSION,
-        "unit": unit,
-        "voted": int(voted.sum()),
-        "confidence": float(confidence[voted].sum() / voted.sum().clamp_min(1)),
-        "overruled": int((voted & (leaders.gather(1, label[:, None])[:, 0] == 0)).sum()),
-        "queue": list(map(doubt, queue.tolist())),
-        "sample": list(map(asked, sample[~answered[sample]].tolist())),
-        "answers": [(ids[i], int(answers[i])) for i in answered.nonzero().flatten().tolist()],
+        "keys": [uuid.uuid4().hex, *keys],
+        "unit": state.unit,
+        "noun": state.noun or state.unit,
+        "figures": state.figures,
+        "queue": queue,
+        "sample": cards(state.sample),
+        "answers": [(state.ids[i], int(answers[i])) for i in answered.tolist()],
+        "answered": cards(answered[:_MOST_ANSWERED]),
         "audited": {
-            "confidence": confidence[drawn].tolist(),
-            "right": (label == answers)[drawn].tolist(),
-            "majority": (leaders[drawn, answers[drawn]] / leaders[drawn].sum(1)).tolist(),
+            "confidence": confidence.tolist(),
+            "right": (label == state.given.answers[state.drawn]).tolist(),
         },
-        "annotators": annotators and _annotators(annotators),
+        "suspects": {
+            "count": len(suspects),
+            "rows": [
+                c | r for c, r in zip(cards(listed), suspects.to_dict("records"), strict=False)
+            ],
+        },
+        "changes": state.changes[:_MOST_LISTED].to_numpy().tolist(),
+        "annotators": _annotators(state),
     }
 
 
-def _annotators(model: AnnotatorModel) -> dict[str, Any]:
-    """The flagged and then the busiest, with their confusions among the commonest classes."""
+def migrated_worksheet(old: dict[str, Any], review: dict[str, Any], key: str) -> dict[str, Any]:
+    """Version 1, with the `review` of its run's record. It lacks the figures that came later."""
+    audited, audit = old["audited"], review.get("audit")
+    if audit and audited["right"]:
+        audit = audit | {"majority": sum(audited["majority"]) / len(audited["majority"])}
+    figures = review | {name: old[name] for name in ("voted", "confidence", "overruled")}
+    later = {"keys": [key], "answered": [], "suspects": {"count": 0, "rows": []}, "changes": []}
+    return old | later | {"figures": figures | {"audit": audit}}
+
+
+def _annotators(state: Round) -> dict[str, Any] | None:
+    """The worst, with their confusions among the commonest classes."""
+    if (model := state.annotators) is None or (table := state.people) is None:
+        return None
     kept = model.shares.argsort(descending=True, stable=True)[:_MOST_CLASSES].sort().values
-    columns = model.columns
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    rows.sort(key=lambda row: (not row["flag"], -row["votes"]))
-    shown = rows[: min(_MOST_ANNOTATORS, _MOST_CELLS // len(kept) ** 2)]
-    for row in shown:
+    shown = table[: min(_MOST_ANNOTATORS, _MOST_CELLS // len(kept) ** 2)]
+    rows = shown.astype(object).where(shown.notna(), None).to_dict("records")
+    for row in rows:
         confusion = model.confusion(row["annotator"])[kept][:, kept]
         row["confusion"] = torch.round(confusion.double(), decimals=3).tolist()
-    flagged = sum(bool(row["flag"]) for row in rows)
-    return {"count": len(rows), "flagged": flagged, "classes": kept.tolist(), "rows": shown}
+    flagged = int((table["flag"] != "").sum())
+    return {"count": len(table), "flagged": flagged, "classes": kept.tolist(), "rows": rows}

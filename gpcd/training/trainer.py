@@ -22,6 +22,7 @@ from gpcd.records.trackers import log_epoch
 from gpcd.settings import Count, NonNegative, Positive
 from gpcd.settings.checks import check_settings
 from gpcd.system.devices import deterministic
+from gpcd.system.progress import progress
 from gpcd.system.seeding import seeded
 from gpcd.system.storage import check_version, read_tensors, write_tensors
 from gpcd.training.compiling import compiled_loss, training_on
@@ -116,8 +117,11 @@ class Trainer:
         _warn_if_slow(self.precision, device)
         loss = compiled_loss(method, train) if self.compile else None
 
-        while len(result.history) < self.epochs and _stale(result, method) < patience:
-            epoch, started = len(result.history), time.perf_counter()
+        epochs = range(len(result.history), self.epochs)
+        for epoch in epochs if self.progress else progress(epochs, "Training", logged=False):
+            if _stale(result, method) >= patience:
+                break
+            started = time.perf_counter()
             with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
                 controls = steering.current(result)
                 with training_on(method, loss):

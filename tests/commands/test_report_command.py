@@ -13,10 +13,12 @@ from worded import CLASSES, FORMULA, SCRIPT, train
 
 from gpcd.data import GraphDataset
 from gpcd.explain import Cause, Member
+from gpcd.labels.annotations import Annotations
 from gpcd.records.record import read_record
 from gpcd.reporting.figures.examples import Example
 from gpcd.reporting.pages.graph import Findings, graph_page
 from gpcd.reporting.pages.review import Review
+from gpcd.review import Round
 from gpcd.review.worksheet import worksheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -64,14 +66,14 @@ def test_a_report_has_every_part_and_users_text_stays_text(plus):
         assert part in page.text
     with (plus / "review_queue.csv").open(encoding="utf-8") as file:
         queue = [f"Graph {row['graph'][1:]}" for row in csv.DictReader(file)]
-    shown = page.texts[page.texts.index("The most doubtful graphs") :]
+    shown = page.texts[page.texts.index("The queue") :]
     assert [text for text in shown if text in queue] == queue
 
 
 def test_other_methods_get_drawn_graphs_and_say_that_they_show_saliency(tmp_path):
     page = report(train("method=arma", "+dataset.text=false", f"runs={tmp_path}"))
     assert "gradient times input" in page.text and "learns none" in page.text
-    assert page.tags.count("svg") == 6 + 30 + 90 and page.tags.count("script") == 2
+    assert page.tags.count("svg") == 6 + 30 + 20 and page.tags.count("script") == 2
     assert any(text.startswith(SCRIPT) for text in page.texts)
 
 
@@ -134,7 +136,7 @@ def test_own_files_without_truth_that_move_and_then_change(tmp_path):
     for part in ("no true labels to compare", "chance of each vote", "Vote:", "Graph g"):
         assert part in gone.text
     assert "svg" in report(run, f"input={data}").tags
-    (data / "edges.csv").write_text((data / "edges.csv").read_text().replace("hub", "top"))
+    (data / "edges.csv").write_text((data / "edges.csv").read_text().replace("hub", "top", 1))
     changed = report(run, f"input={data}")
     assert "has changed" in changed.text and "svg" not in changed.tags
 
@@ -159,12 +161,12 @@ def test_the_largest_page_is_under_10_mb(plus, is_text):
     every = dict.fromkeys(range(300), example)
     ids, chances = [f"{item}{long[:200]}" for item in range(10_000)], torch.rand(10_000, 3)
     answers = torch.where(torch.arange(10_000) < 2000, 0, -1)
-    arrays = dict.fromkeys(("before_answers", "logits", "candidates"), chances)
-    sheet = worksheet(ids, names[:3], **arrays, answers=answers, descriptions=[long] * 10_000)
+    given = Annotations.of(chances, None, answers)
+    sheet = worksheet(Round(ids, names[:3], given, chances, chances, descriptions=[long] * 10_000))
     row = {"annotator": long, "votes": 9, "accuracy": 0.5, "low": 0, "high": 1, "flag": "random"}
     rows = [row | {"confusion": square[:25, :25] / 1e4}] * 48
     sheet["annotators"] = {"count": 999, "flagged": 99, "classes": range(25), "rows": rows}
-    review = Review(sheet | {"queue": sheet["queue"][:100]})
+    review = Review(sheet | {"queue": sheet["queue"][:100]}, names)
     review.queued, review.sampled = (
         dict.fromkeys(review.items(p), example) for p in ("queue", "sample")
     )
@@ -207,4 +209,4 @@ def test_molecules_are_drawn_as_molecules(tmp_path):
     (tmp_path / "m.csv").write_text("\n".join(["smiles,label", *rows]))
     own = f"dataset.path={tmp_path / 'm.csv'}", f"runs={tmp_path}", "method=cc", "resolve_folds=0"
     page = report(train("dataset=files", *own), "queue=4")
-    assert sum(link.startswith("data:image/svg") for link in page.links) == 30 + 4
+    assert sum(link.startswith("data:image/svg") for link in page.links) == 15 + 4

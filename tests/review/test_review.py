@@ -3,9 +3,11 @@ import pytest
 import torch
 from crowds import MIXED, crowd
 
+from gpcd.labels.annotations import Annotations
 from gpcd.labels.annotators import fit_annotators
 from gpcd.labels.votes import Votes
 from gpcd.review import (
+    Round,
     audit_accuracy,
     audit_sample,
     audited,
@@ -74,49 +76,44 @@ def test_labels_that_are_all_answered_are_all_right():
 def test_the_files_show_what_an_expert_needs(tmp_path):
     item, who, label = torch.tensor([[0, 0, 0, 1, 2], [0, 1, -1, 0, 1], [0, 1, 1, 0, 1]])
     votes = Votes(item, who, label, ["ann", "bob"])
-    record = write_review(
-        tmp_path,
-        ["a", "b", "c"],
+    state = Round(
+        ["c", "b", "a"],
         ["no", "yes"],
-        before_answers=torch.tensor([[0.4, 0.6], [0.9, 0.1], [0.45, 0.55]]),
-        logits=torch.tensor([[1.0, 0]] * 3),
-        candidates=votes.counts(3, 2),
-        answers=torch.tensor([-1, -1, 0]),
-        votes=votes,
+        Annotations.of(votes.counts(3, 2), votes, torch.tensor([-1, -1, 0])),
+        torch.tensor([[0.4, 0.6], [0.9, 0.1], [0.45, 0.55]]),
+        torch.tensor([[1.0, 0]] * 3),
         descriptions=["=1+1", "CCO", "C"],
         unit="node",
     )
+    record = write_review(tmp_path, state)
     assert (tmp_path / "review_queue.csv").read_text().splitlines() == [
         "node,label,confidence,runner_up,candidates,predicted",
-        "a,yes,0.6,no,no|yes (2),no",
+        "c,yes,0.6,no,no|yes (2),no",
         "b,no,0.9,yes,no,no",
     ]
     assert (tmp_path / "review_sheet.csv").read_text().splitlines()[:2] == [
         "node,label,description,votes,likeliest,confidence,runner_up,runner_up_confidence,gain",
-        'a,,\'=1+1,"no: ann | yes: bob, ?",yes,0.6,no,0.4,0.4',
+        'c,,\'=1+1,"no: ann | yes: bob, ?",yes,0.6,no,0.4,0.4',
     ]
-    assert sorted(read(tmp_path / "audit_sample.csv").node) == ["a", "b"]
-    assert review_summary(record) == ["1 answers corrected 1 labels"]
+    assert read(tmp_path / "audit_sample.csv").empty  # its one item, a, has an answer
+    assert review_summary(record)[-1] == "1 answers corrected 1 labels"
 
 
 def test_an_answered_sample_gives_the_accuracy_and_is_not_asked_again(tmp_path):
     y, votes = crowd(MIXED, items=N, each=4)
     answers = answering(audit_sample(IDS, ALL), y)
     model = fit_annotators(votes, N, 3, known=answers)
-    shown = {
-        "before_answers": model.before_answers,
-        "logits": model.before_answers,
-        "candidates": votes.counts(N, 3),
-    }
-    record = write_review(tmp_path, IDS, list("xyz"), **shown, answers=answers, annotators=model)
+    given = Annotations.of(votes.counts(N, 3), votes, answers)
+    state = Round(IDS, list("xyz"), given, model.before_answers, annotators=model)
+    record = write_review(tmp_path, state)
     truth = (model.posterior.argmax(1) == y).float().mean()
     assert record["audit"]["low"] < truth < record["audit"]["high"] < 1
     assert read(tmp_path / "audit_sample.csv").empty
     written = read(tmp_path / "annotators.csv")
-    assert list(written) == ["annotator", "votes", "accuracy", "low", "high", "flag"]
-    assert list(written.flag) == [""] * 6 + ["spam"] * 2
-    flagged, _, audit = review_summary(record)
-    assert flagged == "2 of 8 annotators are flagged: guesser (spam), constant (spam)"
+    assert list(written) == ["annotator", "votes", "accuracy", "low", "high", "flag", "copy_of"]
+    assert list(written.flag) == ["spam"] * 2 + [""] * 6
+    *_, flagged, _, audit = review_summary(record)
+    assert flagged == "2 of 8 annotators are flagged: constant (spam), guesser (spam)"
     assert audit.startswith("By 50 random answers")
 
 

@@ -32,7 +32,8 @@ def test_models_predict_as_they_did(stored):
 
 def test_an_unfinished_run_resumes(stored):
     folder, before = stored / "graph_run", read_record(stored / "graph_run")
-    (folder / "result.json").unlink()
+    for path in (folder / "result.json", *folder.glob("*.csv")):  # which come after the training
+        path.unlink()
     settings = "method=gpcd_plus", "encoder.widths=[4]", "trainer.epochs=6", "trainer.lr=0.03"
     after = easy_run(folder, *settings, "split.duplicates=anywhere").execute()
     assert after["history"] == before["history"]  # its seconds too, so nothing was trained again

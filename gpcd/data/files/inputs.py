@@ -155,7 +155,8 @@ class Input:
     def listing(self, ids: list[str], key: str = "graph") -> Listing:
         """The rows of the table that lists the items, or else the items as the edges name them."""
         file = self.main if self.kind in ("table", "graphs") else self.find(f"{key}s")
-        tables = (t for (f, _), t in self._tables.items() if f == (file or self.main) and key in t)
+        first = self.named.get("labels", self.main)
+        tables = (t for (f, _), t in self._tables.items() if f == (file or first) and key in t)
         names, columns = list[str](), dict[str, Any]()
         if (table := next(tables, None)) is not None:
             codes, names = table.coded(key, blanks=True)

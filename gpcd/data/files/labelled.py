@@ -113,6 +113,24 @@ def load_input(
     return replace(next(iter(each.values())), targets=each)
 
 
+def read_own_labels(
+    path: str | Path, options: Options, unit: str
+) -> tuple[list[str], dict[str, Any], list[str]]:
+    """The ids, the labels and the notes of a data set of graphs or nodes, which is not built."""
+
+    def checked(options: Options) -> Any:
+        def read() -> tuple[Any, Any]:
+            if unit == "graph":
+                return _read(given, "", "", True)[1::2]
+            ids = graph_tables.read_edge_tables(given, [])[0].node_names
+            return ids, read_annotations(given, ids, unit)
+
+        given = open_input(path, options)
+        return *given.gather(read), given.notes
+
+    return advised(checked, options)
+
+
 def _read(
     given: Input, parser: str, embedder: str, labelled: bool
 ) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None, dict[str, Any]]:

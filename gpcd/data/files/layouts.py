@@ -44,6 +44,7 @@ class Answer(NamedTuple):
 def unexplained(table: Table, key: str) -> list[str]:
     """The columns that may hold votes, since nothing else is known of them."""
     known = {key, "annotator", "rank", *EXTRAS, *REMARKS, *VERDICTS}
+    known |= {"smiles", "text", "description", table.options.columns.get("description", "")}
     known |= {*LABEL_STUDIO} if "annotation_id" in table else set()
     columns = [name for name in table.columns if name not in known and not _is_id(table, name)]
     answers = [name for name in columns if name.startswith("answer.")]

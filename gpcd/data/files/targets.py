@@ -36,7 +36,7 @@ def read_targets(given: Input, ids: list[str], own: Table | None) -> dict[str, d
             "dataset.targets needs label columns, and dataset.multilabel one column with several "
             "labels in a cell. Set one of them. Beside features, `all` needs a labels.csv."
         )
-    focus: Callable[[str, Table], Table] = _of_label if options.multilabel else _of_target
+    focus: Callable[[str, Table], Table] = _of_label if options.multilabel else of_target
     names = _labels(table) if options.multilabel else _targets(table)
     if not 0 < len(names) <= MAX_TARGETS:
         raise UserError(
@@ -83,7 +83,7 @@ def _targets(table: Table) -> list[str]:
     return known if asked == "all" else [titles[name] for name in asked]
 
 
-def _of_target(name: str, table: Table) -> Table:
+def of_target(name: str, table: Table) -> Table:
     """The table with only this target's labels, as `label`."""
     if _is_long(table):
         own = [column_name(cell) == column_name(name) for cell in table.columns["target"].tolist()]
@@ -108,7 +108,7 @@ def _labels(table: Table) -> list[str]:
 def _of_label(name: str, table: Table) -> Table:
     """A row for each item and annotator, which says whether they named this label."""
     if _is_long(table):
-        return _of_target(name, table)
+        return of_target(name, table)
     find, ids = matcher([name]), table.columns["graph"].tolist()
     rows, named = dict[tuple[str, str], int](), defaultdict[tuple[str, str], str](lambda: "no")
     for row, annotator, names in read_answers(table, "graph", table.options.classes or ()):

@@ -9,6 +9,8 @@ from gpcd.data.files.inputs import Input
 from gpcd.data.files.labels import read_annotations, votes_table
 from gpcd.data.files.options import Options
 from gpcd.data.files.rows import open_rows
+from gpcd.data.files.tables import Table
+from gpcd.data.files.targets import of_target
 from gpcd.data.reading.categories import natural_order
 from gpcd.data.reading.folders import File
 
@@ -20,6 +22,8 @@ class Voted(NamedTuple):
     labels: dict[str, Any]
     given: Input
     unit: str
+    noun: str
+    descriptions: list[str] | None
 
 
 def read_votes(
@@ -28,6 +32,7 @@ def read_votes(
     ids: list[str] | None = None,
     order: Callable[[list[str]], list[str]] = list,
     unit: str | None = None,
+    target: str | None = None,
 ) -> Voted:
     """Read the `tables` named `labels`, `reviewed` or `truth`.
 
@@ -35,6 +40,7 @@ def read_votes(
         ids: Of all items. By default those that the votes name.
         order: Sorts the classes, unless the options list them.
         unit: `graph` or `node`. By default the first table's header says which.
+        target: The one to read, of tables that have a `target` column.
     """
     first = next(iter(tables.values()))
     if unit is None:
@@ -42,6 +48,9 @@ def read_votes(
             header = [name.strip().lower() for name in rows.header]
             nodes = "node" in wanted.roles(header, guess=False) and "graph" not in header
         unit = "node" if nodes else "graph"
+
+    def focus(table: Table) -> Table:
+        return of_target(target, table) if target and "target" in table else table
 
     def read(options: Options) -> Voted:
         given = Input(
@@ -51,8 +60,16 @@ def read_votes(
         def labels() -> tuple[list[str], dict[str, Any]]:
             table = votes_table(given, unit, None) if ids is None else None
             known = natural_order(table.coded(unit).values) if table is not None else ids or []
-            return known, read_annotations(given, known, unit)
+            return known, read_annotations(given, known, unit, focus=focus if target else None)
 
-        return Voted(*given.gather(labels), given, unit)
+        known, found = given.gather(labels)
+        table = votes_table(given, unit, None)
+        names = (options.columns.get("description"), "smiles", "text", "sentence", "description")
+        name = next((name for name in names if table is not None and name in table.columns), None)
+        if table is None or name is None:
+            return Voted(known, found, given, unit, "item", None)
+        told = dict(zip(table.columns[unit].tolist(), table.columns[name].tolist(), strict=True))
+        noun = "molecule" if name == "smiles" else "item"
+        return Voted(known, found, given, unit, noun, [told.get(item, "") for item in known])
 
     return advised(read, options)

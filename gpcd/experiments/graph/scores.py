@@ -14,7 +14,8 @@ from gpcd.methods.gpcd import BEFORE_CAUSES
 from gpcd.metrics import accuracy, calibration_error, class_balanced, per_class, vote_share
 from gpcd.model.pipeline import GraphFit, Prepared
 from gpcd.records.record import Record
-from gpcd.review import review_summary
+from gpcd.review import resolution_summary, review_summary
+from gpcd.review.measures import interval
 from gpcd.training import Result
 from gpcd.training.selection import label_scores
 
@@ -125,11 +126,17 @@ def summary(record: Record, folder: Path) -> str:
         *(review_summary(record["review"]) if "review" in record else []),
         "No test graph has a true label"
         if test is None
-        else f"Test accuracy {test:.2%}{''.join(others)}",
+        else f"Test accuracy {test:.2%}{_interval(record)}{''.join(others)}",
         *_other_epochs(record),
         f"Took {record['seconds']:.0f} s. The results are in {folder}",
     ]
     return "\n".join(lines)
+
+
+def _interval(record: Record) -> str:
+    count = sum(map(sum, record["test_classes"]["confusion"]))
+    low, high = interval(record["test_accuracy"], count)
+    return f" (95% interval {low:.1%} to {high:.1%}, on {count:,})"
 
 
 def _other_epochs(record: Record) -> list[str]:
@@ -165,7 +172,4 @@ def _committee_lines(record: Record) -> list[str]:
         f"{committee['against_majority']:,} of {committee['voted']:,} resolved labels differ from "
         "the majority vote"
     )
-    if resolution:
-        ours, theirs = resolution["accuracy"], resolution["majority_vote"]
-        lines[-1] += f"; {ours:.1%} of all are right, against its {theirs:.1%}"
-    return lines
+    return lines + resolution_summary(resolution)

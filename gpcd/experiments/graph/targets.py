@@ -78,6 +78,7 @@ def train_targets(config: Config, folder: Path, data: RunData, plan: Plan) -> Re
     training = fit.training
     return {
         **{key: fmean(values) if values else None for key, values in found.items()},
+        "test_classes": None,
         "targets": targets,
         "val": training["history"][training["best_epoch"] - 1]["val"]
         if training["history"]

@@ -30,6 +30,8 @@ def write_outputs(folder: Path, dataset: NodeDataset, splits: Tensor, outcome: P
     write_skipped(folder, dataset.source)
     if outcome.model is None:
         return
+    if (answers := dataset.reviewed) is not None:
+        tensors["choice"] = answers.where(answers >= 0, tensors["choice"])
     _write_predictions(folder / "predictions.csv", dataset, splits, tensors)
     weights = {name: values.cpu() for name, values in outcome.model.state_dict().items()}
     write_tensors(folder / "model.pt", {"format_version": FORMAT_VERSION, "weights": weights})

@@ -12,7 +12,7 @@ from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL
 from gpcd.data.nodes import NodeDataset
 from gpcd.ensemble.items import Items
 from gpcd.errors import UserError
-from gpcd.experiments.resolution import resolution_scores, set_scores, write_resolution
+from gpcd.experiments.resolution import resolution_scores, set_scores, write_run
 from gpcd.labels.annotations import Annotations
 from gpcd.members.plausibility import Plausibility
 from gpcd.metrics import class_balanced
@@ -106,13 +106,4 @@ class NodeFit:
         write_csv(folder / "doubted_edges.csv", list(doubted), rows)
         trust = ("" if math.isnan(t) else round(t, 4) for t in self.plausibility.trust().tolist())
         write_csv(folder / "trust.csv", ("node", "trust"), zip(ids, trust, strict=True))
-        named = ids, dataset.class_names, "node"
-        return write_resolution(
-            folder,
-            model.ensemble,
-            self.items.logits,
-            coverage,
-            *named,
-            apart=self.apart,
-            listing=dataset.listing,
-        )
+        return write_run(folder, model.ensemble, dataset, self.items.logits, coverage, self.apart)

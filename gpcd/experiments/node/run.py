@@ -24,7 +24,7 @@ from gpcd.labels.annotations import certain
 from gpcd.labels.error_rate import LEAST_ERROR_RATE
 from gpcd.records.folders import Run, hashed
 from gpcd.records.record import Record
-from gpcd.review import review_summary
+from gpcd.review import resolution_summary, review_summary
 from gpcd.settings.groups import Config, build
 from gpcd.system.devices import describe_device, deterministic, resolve_device
 
@@ -131,6 +131,7 @@ def _outcome(
             posteriors = posteriors.index_copy(0, *alone.known)
     outcome = Methods(config, dataset, splits, device, posteriors).run()
     outcome.labels["node_classifier"] = logits.argmax(1)
+    outcome.arrays["probabilities"] = logits.softmax(1)
     if config["rivals"]:
         seen = fit.items.annotations.among(fit.used)
         candidates = certain(seen.candidates, seen.answers)
@@ -221,9 +222,4 @@ def _resolution_summary(found: dict[str, Any]) -> list[str]:
     lines = [f"The node classifier learned from {found['labelled']} nodes"]
     if found["error_rate"] > LEAST_ERROR_RATE:
         lines.append(f"About {found['error_rate']:.0%} of them lack their true class")
-    if resolved := found["resolved"]:
-        lines.append(
-            f"Of {resolved['nodes']} resolved labels, {resolved['accuracy']:.1%} are right "
-            f"(majority vote: {resolved['majority_vote']:.1%})"
-        )
-    return lines
+    return lines + resolution_summary(found["resolved"])

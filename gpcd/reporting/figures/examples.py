@@ -99,12 +99,12 @@ class Example:
 
     @cached_property
     def labels(self) -> list[str]:
-        """What to write on each drawn node: all names if they fit, or else the top node's."""
+        """The drawn nodes' names if all fit, or else the marked node's or the top node's."""
         if self.places is not None:
             return [""] * len(self.names)
         if len(self.names) <= _MOST_LABELS and max(map(len, self.names)) <= _LONGEST_LABEL:
             return self.names
-        top = int(self.scores.argmax())
+        top = int(self.marked.argmax() if self.marked.sum() == 1 else self.scores.argmax())
         return [short(name, 16) if node == top else "" for node, name in enumerate(self.names)]
 
     @cached_property

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from gpcd.data import read_new_graphs
 from gpcd.data.dataset import GraphDataset
+from gpcd.data.duplicates import copies
 from gpcd.data.files.fingerprint import fingerprint
 from gpcd.data.files.nodes import read_new_nodes
 from gpcd.data.nodes import NodeDataset
@@ -83,7 +84,7 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
     model = Model.load(folder, device)
     stored = {k: torch.from_numpy(v) for k, v in read_predictions(folder).items()}
     config = _trusted(record, path, GraphDataset)
-    if _read_otherwise(config):
+    if _read_otherwise(config) or _edited(record, config):
         dataset = _as_predicted(record, config, model, stored, device)
     else:
         dataset = load_dataset(config, device)
@@ -102,12 +103,13 @@ def revisit(record: Record, device: str, path: str | None = None) -> Revisited:
 def revisit_nodes(record: Record, path: str | None = None) -> NodeDataset:
     """A node run's graph as its source has it, without added edges."""
     config = _trusted(record, path, NodeDataset)
-    if not _read_otherwise(config):
+    if not (_read_otherwise(config) or _edited(record, config)):
         return build(config["dataset"], device=torch.device("cpu"))
     about = read_node_model(record["folder"])["about"]
     with warnings.catch_warnings(action="ignore"):
         dataset = read_new_nodes(config["dataset"]["path"], about["reader"], about["classes"])
-    if dataset.node_ids != read_json(record["folder"] / IDS)["ids"]:
+    edges = dataset.edge_index.size(1) == record["data"]["edges"] or record["task"]["cross_edges"]
+    if not edges or dataset.node_ids != read_json(record["folder"] / IDS)["ids"]:
         raise _changed(record)
     return dataset
 
@@ -115,6 +117,15 @@ def revisit_nodes(record: Record, path: str | None = None) -> NodeDataset:
 def _read_otherwise(config: Config) -> bool:
     """Whether an earlier release's loader read the run's files."""
     return loader_settings(config["dataset"]) != config["dataset"]
+
+
+def _edited(record: Record, config: Config) -> bool:
+    """Whether the run's own files have changed, as they do when votes or answers arrive."""
+    if not (files := record["identity"].get(FILES)) or fingerprint(config["dataset"]) == files:
+        return False
+    if record["data"]["source"].get("kind") != "files":
+        raise _changed(record)
+    return True
 
 
 def _as_predicted(
@@ -128,6 +139,9 @@ def _as_predicted(
     if len(ids) != len(stored["y"]) or not position.keys() >= set(ids):
         raise _changed(record)
     dataset = dataset.select(torch.tensor([position[name] for name in ids]))
+    items = None if _read_otherwise(config) else model.ensemble.items
+    if items is not None and not items.keys.equal(copies(dataset)):
+        raise _changed(record)
     dataset = replace(dataset, class_names=model.class_names, y=stored["y"])
     with suppress(UserError):  # today's loader knows the annotators, if it finds the same votes
         now = load_dataset(config | {"dataset": loader_settings(config["dataset"])}, device)
@@ -139,7 +153,7 @@ def _as_predicted(
 
 
 def _trusted(record: Record, path: str | None, kind: type) -> Config:
-    """The run's config, with its files where they are now, if they are unchanged.
+    """The run's config, with its files where they are now.
 
     A run's folder may come from anyone, so its record can call nothing but a loader of `kind`.
     """
@@ -159,9 +173,6 @@ def _trusted(record: Record, path: str | None, kind: type) -> Config:
             f"{group['_target_']} is not annotated with `-> {kind.__name__}`, so it is not called "
             "to load the run's data. Add the annotation."
         )
-    files = record["identity"].get(FILES)
-    if files and not _read_otherwise(config) and fingerprint(group) != files:
-        raise _changed(record)
     return config | {"dataset": group}
 
 

@@ -1,6 +1,7 @@
 """Gathering what a run's report shows. Whatever is gone or has changed becomes a note."""
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from gpcd.data.dataset import TEST, TRAIN, VAL
 from gpcd.errors import UserError
+from gpcd.experiments.rounds import ROUND, read_round
 from gpcd.explain import Cause, inspect_causes
 from gpcd.explain.causes import causes_of
 from gpcd.explain.evidence import kind_for
@@ -21,9 +23,11 @@ from gpcd.reporting.inspection.finished import (
     revisit,
     revisit_nodes,
 )
-from gpcd.reporting.inspection.reviewing import draw_graphs, draw_nodes, review_of
+from gpcd.reporting.inspection.reviewing import draw_graphs, draw_molecules, draw_nodes, review_of
 from gpcd.reporting.pages.cgi import cgi_page
 from gpcd.reporting.pages.graph import Findings, graph_page, leading_causes
+from gpcd.reporting.pages.render import render_page
+from gpcd.reporting.pages.review import review_content
 from gpcd.system.spreadsheet import as_text, unguarded
 from gpcd.system.storage import read_json
 
@@ -49,6 +53,8 @@ def report_of(
         examples: Whether to load the data, in order to show graphs.
         queue: How many doubtful items to put to an expert.
     """
+    if (folder / ROUND).is_file():
+        return _round_report(read_round(folder), path, queue, examples=examples)
     if not (folder / RESULT).is_file():
         inside = next(folder.glob(f"**/{RESULT}"), None) if folder.is_dir() else None
         hint = f", such as {inside.parent}" if inside else ""
@@ -56,11 +62,19 @@ def report_of(
     record = finished_runs([folder])[0]
     if record["kind"] == "node":
         return _cgi_report(record, path, queue, examples=examples)
+    if targets := record.get("targets"):
+        length = min(queue, max(queue // len(targets), 10))
+        each = (review_of(record, length, words=examples, target=name) for name in targets)
+        reviews = list(filter(None, each))
+        for review in reviews:
+            draw_molecules(review)
+        content = review_content(record, reviews, {})
+        return render_page("targets.html", record, notes=[], **content), []
     found, arrays = Findings(), None
     try:
         arrays = read_predictions(folder)
         ids = _ids(record, arrays["resolved"], found.notes)
-        found.review = review_of(record, arrays, ids, queue, words=examples)
+        found.review = review_of(record, queue, words=examples, arrays=arrays, ids=ids)
         found.causes = _causes(Model.load(folder, device))
         if examples:
             _add_examples(found, revisit(record, device, path))
@@ -76,17 +90,50 @@ def report_of(
 def _cgi_report(
     record: Record, path: str | None, queue: int, *, examples: bool
 ) -> tuple[str, list[str]]:
-    notes, arrays, ids, review = list[str](), None, [], None
+    notes, arrays, ids, review, doubted = list[str](), None, [], None, None
     try:
         arrays = read_nodes(record["folder"])
         ids = _ids(record, arrays.get("original", arrays["choice"]), notes)
-        review = review_of(record, arrays, ids, queue, words=examples)
+        review, doubted = review_of(record, queue, words=examples), _doubted(record["folder"])
         if review and examples:
             labels = arrays.get("predicted_node_classifier", arrays["choice"])
-            draw_nodes(review, revisit_nodes(record, path), labels)
+            draw_nodes(review, revisit_nodes(record, path), labels, doubted or [])
     except UserError as error:
         notes.append(f"{'No nodes are drawn' if review else 'Only the summary is shown'}. {error}")
-    return cgi_page(record, arrays, ids, notes, review), notes
+    return cgi_page(record, arrays, ids, notes, review, doubted), notes
+
+
+def _round_report(
+    record: Record, path: str | None, queue: int, *, examples: bool
+) -> tuple[str, list[str]]:
+    """Graphs and nodes are drawn from the data of the run that the round goes back to."""
+    review, notes = review_of(record, queue, words=examples), list[str]()
+    if review is None:
+        raise UserError(f"{record['folder']} has lost its review.json. Resolve the round again.")
+    draw_molecules(review)
+    try:
+        if examples and record["run"] and review.noun in ("graph", "node") and not record["target"]:
+            (run,) = finished_runs([record["run"]])
+            if run["kind"] == "graph":
+                draw_graphs(review, revisit(run, "cpu", path))
+            else:
+                labels = read_nodes(run["folder"])["predicted_node_classifier"]
+                draw_nodes(review, revisit_nodes(run, path), labels, _doubted(run["folder"]) or [])
+    except UserError as error:
+        notes.append(f"Nothing is drawn. {error}")
+    content = review_content(record, [review], {})
+    legend = "Orange speaks for the first class named, and blue against it."
+    return render_page("round.html", record, notes=notes, legend=legend, **content), notes
+
+
+def _doubted(folder: Path) -> list[tuple[str, str, float]] | None:
+    """None if the file is gone, or was edited beyond reading."""
+    with (
+        suppress(OSError, ValueError),
+        (folder / "doubted_edges.csv").open(encoding="utf-8") as file,
+    ):
+        return [(unguarded(a), unguarded(b), float(p)) for a, b, p, _ in [*csv.reader(file)][1:]]
+    return None
 
 
 def _ids(record: Record, probabilities: np.ndarray, notes: list[str]) -> list[str]:
@@ -116,12 +163,12 @@ def _causes(model: Model) -> list[Cause] | None:
 def _add_examples(found: Findings, run: Revisited) -> None:
     source = run.model, run.data.dataset, run.data.graphs
     pool = next(filter(len, map(run.members, (TEST, VAL, TRAIN))))
-    if run.model.networks:
+    if run.model.networks and run.data.graphs.sizes.max() > 1:
         found.kind = kind_for(run.model.method, "auto")
         found.examples = explained(*source, of_each_class(pool, run.logits.argmax(1), _EXAMPLES))
     if found.review:
         draw_graphs(found.review, run)
-    if not found.causes:
+    if not found.causes or run.data.graphs.sizes.max() == 1:
         return
     train = sampled(run.members(TRAIN), len(run.logits))
     sizes = run.data.graphs.sizes[train]

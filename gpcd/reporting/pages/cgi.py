@@ -33,6 +33,7 @@ def cgi_page(
     ids: Sequence[str],
     notes: list[str],
     review: Review | None = None,
+    doubted: Sequence[Any] | None = None,
 ) -> str:
     """`arrays` are those of `nodes.npz`, and `ids` name their nodes."""
     names, content = record["data"]["classes"], dict[str, Any](matrix=None, plot=None, changes={})
@@ -52,11 +53,16 @@ def cgi_page(
         truth, test = arrays["labels"], arrays["test_mask"]
         rivals["always the commonest class"] = np.bincount(truth[test]).max() / test.sum()
         who, key = (
-            ("network", "original") if "original" in arrays else ("classifier", "probabilities")
+            ("classifier", "probabilities")
+            if "probabilities" in arrays
+            else ("network", "original")
         )
         curves[f"The {who}, on test nodes"] = judged(arrays[key], truth, test)
-    content |= review_content(record, review, curves) | {"ours": ours, "rivals": rivals}
-    return render_page("cgi.html", record, notes=notes, methods=METHODS, **content)
+    content |= review_content(record, [review] if review else [], curves) | {
+        "ours": ours,
+        "rivals": rivals,
+    }
+    return render_page("cgi.html", record, notes=notes, methods=METHODS, doubted=doubted, **content)
 
 
 def _changes(arrays: Arrays) -> dict[str, np.ndarray]:

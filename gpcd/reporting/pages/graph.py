@@ -79,14 +79,20 @@ def graph_page(record: Record, arrays: Arrays | None, found: Findings) -> str:
         members=_members(record),
         tested=int(sizes.sum()),
         rivals=_rivals(record, sizes) if sizes.any() else {},
-        **review_content(record, found.review, {} if arrays is None else _curves(record, arrays)),
+        **review_content(
+            record,
+            [found.review] if found.review else [],
+            {} if arrays is None else _curves(record, arrays),
+        ),
     )
 
 
 def _rivals(record: Record, sizes: np.ndarray) -> dict[str, float]:
     """Test accuracies to beat, given the `sizes` of the test graphs' classes."""
-    members = {k: v["test_accuracy"] for k, v in _members(record).items() if k != "committee"}
-    return members or {"always the commonest class": sizes.max() / sizes.sum()}
+    commonest = _members(record).get("commonest class", {}).get("test_accuracy")
+    return {
+        "always the commonest class": sizes.max() / sizes.sum() if commonest is None else commonest
+    }
 
 
 def _members(record: Record) -> dict[str, Any]:

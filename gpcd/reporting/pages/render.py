@@ -15,6 +15,7 @@ from gpcd.records.record import Record
 from gpcd.reporting.figures.examples import shade
 from gpcd.reporting.figures.style import short
 from gpcd.reporting.tables.layout import shown
+from gpcd.review.measures import interval, verdict, with_interval
 from gpcd.settings.checks import flatten
 
 MOST_CLASSES, _MOST_SETTINGS, _LONGEST_TEXT = 25, 200, 600
@@ -39,7 +40,7 @@ class Matrix:
         strength = values if shares else values / np.maximum(totals, 1)[:, None]
         kept = np.sort(np.argsort(-totals.round(6), kind="stable")[:MOST_CLASSES])
         cells = [[(f"{values[r, c]:{form}}", shade(-strength[r, c])) for c in kept] for r in kept]
-        return cls([short(names[index], 24) for index in kept], cells, len(names) - len(kept))
+        return cls(_told_apart([names[index] for index in kept]), cells, len(names) - len(kept))
 
 
 @cache
@@ -55,6 +56,7 @@ def environment() -> Environment:
     )
     made.filters |= {"short": short, "percent": _percent, "count": "{:,}".format}
     made.globals |= {"shade": shade, "most_classes": MOST_CLASSES, "zip": zip}
+    made.globals |= {"interval": interval, "with_interval": with_interval, "verdict": verdict}
     # The page's policy lets this one script run, by its hash.
     script = loader.get_source(made, "review.js")[0]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -63,10 +65,23 @@ def environment() -> Environment:
 
 
 def render_page(template: str, record: Record, **content: Any) -> str:
-    described = {**record["config"], "machine": record["machine"], "versions": record["versions"]}
+    described = record["config"] | {k: record[k] for k in ("machine", "versions") if k in record}
     settings = [(key, shown(value)) for key, value in flatten(described).items()][:_MOST_SETTINGS]
     page = environment().get_template(template)
     return page.render(record=record, config=record["config"], settings=settings, **content)
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Short names. Where their starts look the same, their ends are shown too."""
+    cut = [short(name, 24) for name in names]
+    return (
+        cut
+        if len(set(cut)) == len(cut)
+        else [
+            f"{short(name, 12)}{short(name[-24:], 24)}" if len(name) > 36 else short(name)
+            for name in names
+        ]
+    )
 
 
 def _bounded(value: Any) -> Any:
