@@ -23,12 +23,14 @@ def run(command: str) -> None:
     from omegaconf.errors import OmegaConfBaseException
 
     from gpcd.errors import UserError
+    from gpcd.system.limits import within_memory
     from gpcd.system.terminal import set_up_terminal
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print and swallow every exception
     set_up_terminal()
     try:
-        importlib.import_module(f"gpcd.commands.{command}").main()
+        with within_memory():
+            importlib.import_module(f"gpcd.commands.{command}").main()
     except (UserError, HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).split('Config search path:')[0].strip()}")
     except KeyboardInterrupt:

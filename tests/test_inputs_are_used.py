@@ -113,7 +113,7 @@ def test_another_graph_in_files_is_refused_until_it_is_called_one(tmp_path, node
     write(tmp_path, {"nodes.csv": table.to_csv(index_label="node"), "edges.csv": edges})
     with pytest.raises(UserError, match="same_nodes=False"):
         predict_nodes(tmp_path / "model.pt", tmp_path)
-    assert len(predict_nodes(tmp_path / "model.pt", tmp_path, same_nodes=False).ids) == 360
+    assert len(predict_nodes(tmp_path / "model.pt", tmp_path, same_nodes=False).listing.ids) == 360
 
 
 def test_a_graphs_edge_weights_are_used_or_refused(nodes):

@@ -1,5 +1,6 @@
 """Getting public files: from the cache, else `GPCD_MIRROR`, else their public source."""
 
+import errno
 import hashlib
 import io
 import os
@@ -14,6 +15,8 @@ from gpcd.data.cache import locked
 from gpcd.errors import UserError
 from gpcd.system.limits import check_unpacked
 from gpcd.system.storage import atomic_path, data_root
+
+_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,22 @@ def _keep_member(path: Path, name: str) -> None:
 def _copy(source: str, target: Path) -> None:
     import pooch
 
-    if source.startswith(("http://", "https://")):
-        pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=2**16)(source, target, None)
-    else:
-        shutil.copyfile(Path(source.removeprefix("file://")).expanduser(), target)
+    try:
+        if source.startswith(("http://", "https://")):
+            pooch.get_logger().setLevel("WARNING")
+            files = pooch.create(
+                target.parent,
+                "",
+                registry={target.name: None},
+                urls={target.name: source},
+                retry_if_failed=_RETRIES,
+            )
+            files.fetch(
+                target.name, downloader=pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=2**16)
+            )
+        else:
+            shutil.copyfile(Path(source.removeprefix("file://")).expanduser(), target)
+    except OSError as error:  # as the errors of `requests` are
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise ValueError(str(error)) from error

@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     model_: Any
     _about: State
     _unit: ClassVar[str]
-    random_state: int | None
+    random_state: int | np.random.RandomState | None
     device: str | torch.device
     ordinal: bool
     classes: Any
@@ -147,6 +147,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _state(self) -> State:
         settings = self._described()[0] | {"device": "auto"}
+        if isinstance(self.random_state, np.random.RandomState):
+            settings["random_state"] = None
         if not isinstance(committee := settings["committee"], str):
             settings["committee"] = list(named(checked_committee(committee, NODE_MEMBERS)))
         return {**self.model_.state(), "about": self._about | {"settings": plain(settings)}}
@@ -201,6 +203,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[probabilities.argmax(1)]
 
     def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
         return int(torch.randint(2**31, ())) if self.random_state is None else self.random_state
 
 

@@ -44,6 +44,7 @@ from gpcd.settings import Count, Natural, Positive
 from gpcd.settings.checks import check_settings
 from gpcd.settings.groups import SOURCE
 from gpcd.system.devices import resolve_device
+from gpcd.system.limits import within_memory
 from gpcd.system.seeding import generator
 from gpcd.training import Trainer
 from gpcd.training.selection import Selection
@@ -126,7 +127,7 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         validation_share: HeldOut = 0.1,
         prior: Any = None,
         noise_matrix: Any = None,
-        random_state: Natural | None = 0,
+        random_state: Natural | np.random.RandomState | None = 0,
         device: str | torch.device = "auto",
         progress: bool = False,
     ) -> None:
@@ -326,6 +327,7 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
             self.n_features_in_ = model.reader["width"]
         return super()._set_model(model, about)
 
+    @within_memory()
     def _fit(
         self,
         graphs: Any,

@@ -71,7 +71,7 @@ class NodeClassifier(Classifier):
         classes: Sequence[Any] | np.ndarray[Any, Any] | None = None,
         ordinal: bool = False,
         dataset_settings: Mapping[str, Any] | None = None,
-        random_state: Natural | None = 0,
+        random_state: Natural | np.random.RandomState | None = 0,
         device: str | torch.device = "auto",
     ) -> None:
         self.committee, self.device, self.dataset_settings = committee, device, dataset_settings

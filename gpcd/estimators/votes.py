@@ -16,6 +16,7 @@ from gpcd.labels.annotators import AnnotatorModel, fit_annotators
 from gpcd.labels.clues import Clues
 from gpcd.labels.correction import Correction
 from gpcd.labels.votes import by_value
+from gpcd.system.limits import within_memory
 
 _SMOOTHING = 0.01
 
@@ -34,6 +35,7 @@ class ResolvedVotes(NamedTuple):
     model: AnnotatorModel
 
 
+@within_memory()
 def resolve_votes(
     table: pd.DataFrame,
     probabilities: Any = None,

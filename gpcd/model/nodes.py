@@ -44,6 +44,7 @@ from gpcd.members.propagation import (
 from gpcd.migrations import migrated_node_model, read_model
 from gpcd.records.record import NODES
 from gpcd.system.devices import resolve_device
+from gpcd.system.limits import within_memory
 from gpcd.system.storage import check_version, stored_fields
 
 NODE_MODEL = "node_classifier.pt"
@@ -148,6 +149,7 @@ class StoredNodes:
         return cls(ensemble, *inputs, parts["seed"], parts["choices"])
 
 
+@within_memory()
 def fit_nodes(
     graph: Graph,
     annotations: Annotations,

@@ -144,7 +144,10 @@ def read_graph_model(path: str | Path, *, targets: bool = False) -> dict[str, An
     """The state in a model's file or a run's folder, in today's format."""
     path = Path(path).expanduser()
     if path.is_dir() and not (path := path / MODEL).is_file():
-        raise UserError(f"{path.parent} is not a finished graph run: it has no {MODEL}.")
+        raise UserError(
+            f"{path.parent} is not a finished graph run: it has no {MODEL}. "
+            "If that is lost, repeat the training command with force=true."
+        )
     check_version(state := read_model(path), FORMAT_VERSION, path)
     if "targets" in state and not targets:
         raise UserError(f"{path} has several targets. Use gpcd predict to apply it.")

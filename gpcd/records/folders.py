@@ -167,7 +167,7 @@ class Run:
         with self._locked():
             self.check_folder()
             if not self.finished:
-                for leftover in self.folder.glob(".partial-*"):
+                for leftover in self.folder.rglob(".partial-*"):
                     leftover.unlink()
                 (self.folder / FAILURE).unlink(missing_ok=True)
                 fresh = {"format_version": CLAIM_VERSION, **self._description}

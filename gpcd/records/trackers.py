@@ -99,6 +99,7 @@ _SERVICES: dict[str, Callable[[Path, Config], Tracker]] = {
     "wandb": WandB,
     "mlflow": MLflow,
 }
+_LONGEST_WAIT = 10  # seconds of retries, after which a service is not asked again
 _OPEN: dict[Path | None, dict[str, Tracker]] = {}
 
 
@@ -130,11 +131,15 @@ def log_epoch(folder: Path | None, entry: Mapping[str, Any]) -> None:
 
 
 def _send(folder: Path | None, call: str, *arguments: Any) -> None:
-    for name, tracker in _OPEN.get(folder, {}).items():
+    for name, tracker in list(_OPEN.get(folder, {}).items()):
+        started = time.monotonic()
         try:
             getattr(tracker, call)(*arguments)
         except Exception as error:  # a service that is down must not cost the run
             logging.getLogger(__name__).warning("%s did not take the figures: %s", name, error)
+            if time.monotonic() - started > _LONGEST_WAIT:
+                logging.getLogger(__name__).warning("This run goes on without %s", name)
+                del _OPEN[folder][name]
 
 
 def _numbers(values: Mapping[str, Any]) -> Numbers:

@@ -1,6 +1,8 @@
 """Limits far above real use. They turn a wrong column or file into a quick refusal."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from gpcd.errors import UserError
 
@@ -46,6 +48,21 @@ def check_classes(classes: int, items: int, where: object) -> None:
             f"{where} gives {items:,} graphs × {classes:,} classes, and the limit is "
             f"{MAX_LABEL_CELLS:,} in all. Merge classes, or use fewer graphs."
         )
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turn a failed allocation, by Python, NumPy or torch, into one message with its size."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        asked = re.search(r"(?i)(?:tried|unable) to allocate ([\d.]+ ?\w+)", str(error))
+        if not (asked or isinstance(error, MemoryError)):
+            raise
+        raise UserError(
+            f"This does not fit in memory{f': a further {asked[1]} were needed' if asked else ''}. "
+            "Use fewer items, classes or features, or a smaller trainer.batch_size on a GPU."
+        ) from error
 
 
 def check_not_ids(classes: Sequence[object], items: int, where: object, listing: str) -> None:

@@ -33,9 +33,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
+        remedy = "Free some space, or choose another place,"
+        if isinstance(error, PermissionError):
+            remedy = "Close any program that has it open, such as Excel, or choose another place,"
         raise WriteError(
-            f"Cannot write {path} ({error.strerror or error}). Free some space, or choose another "
-            "place, and try again."
+            f"Cannot write {path} ({error.strerror or error}). {remedy} and try again."
         ) from error
     finally:
         with suppress(OSError):
@@ -79,11 +81,16 @@ def read_tensors(path: Path) -> dict[str, Any]:
     import torch
 
     try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:  # torch reads without the checksums
+                raise ValueError("A checksum fails.")
         content = torch.load(path, map_location="cpu", weights_only=True)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise UserError(f"Cannot read {path}: {error}") from error
     except (
         pickle.UnpicklingError,
+        zipfile.BadZipFile,
+        zlib.error,
         RuntimeError,
         EOFError,
         LookupError,
@@ -91,8 +98,8 @@ def read_tensors(path: Path) -> dict[str, Any]:
         OSError,
     ) as error:
         raise UserError(
-            f"{path} is damaged, or was not written by gpcd. Restore it, or delete it and train "
-            "again."
+            f"{path} is damaged, or was not written by gpcd. Restore it, or repeat its training "
+            "command with force=true."
         ) from error
     if not isinstance(content, dict):
         raise UserError(f"{path} was not written by gpcd.")

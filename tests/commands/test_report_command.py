@@ -65,7 +65,7 @@ def test_a_report_has_every_part_and_users_text_stays_text(plus):
     for part in ("Data audit", record["report"]["noise model"]["basis"], "Nearest:", "node head"):
         assert part in page.text
     with (plus / "review_queue.csv").open(encoding="utf-8") as file:
-        queue = [f"Graph {row['graph'][1:]}" for row in csv.DictReader(file)]
+        queue = [f"Sentence {row['graph'][1:]}" for row in csv.DictReader(file)]
     shown = page.texts[page.texts.index("The queue") :]
     assert [text for text in shown if text in queue] == queue
 
@@ -136,7 +136,7 @@ def test_own_files_without_truth_that_move_and_then_change(tmp_path):
     for part in ("no true labels to compare", "chance of each vote", "Vote:", "Graph g"):
         assert part in gone.text
     assert "svg" in report(run, f"input={data}").tags
-    (data / "edges.csv").write_text((data / "edges.csv").read_text().replace("hub", "top", 1))
+    (data / "edges.csv").write_text((data / "edges.csv").read_text() + "\ng0,hub,top")
     changed = report(run, f"input={data}")
     assert "has changed" in changed.text and "svg" not in changed.tags
 

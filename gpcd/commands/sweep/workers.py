@@ -106,6 +106,8 @@ def fit_launcher(
         root = Path(OmegaConf.select(config, "runs", default="runs")).expanduser()
         settings.submitit_folder = str(root / ".submitit" / "%j")
     if name == "LocalLauncher":  # which starts all that it is given at once
+        if settings.gpus_per_node is None and OmegaConf.select(config, "device") != "cpu":
+            settings.gpus_per_node = min(torch.cuda.device_count(), 1)  # or it would hide them all
         workers = min(at_once or (1 if settings.gpus_per_node else threads), runs)
         return Allotment(settings.cpus_per_task or max(1, threads // workers), quiet=True), workers
     if not any("max_num_timeout" in override for override in config.hydra.overrides.hydra):

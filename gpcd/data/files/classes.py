@@ -54,7 +54,9 @@ def find_classes(
     ordered = any(table.options.ordinal for table, _ in first.values()) and {"-1", "0", "1"} == {
         *names
     }
-    for name in sorted((doubtful | (set() if ordered else _maybe_none(names))) - absent):
+    for name in sorted(
+        (doubtful | (set() if ordered else _maybe_none(names) & first.keys())) - absent
+    ):
         missing = first[name][0].options.adding("missing", name) if name in first else ""
         fault = f"{name!r} may be a class, or mean that there is no label."
         _fail(

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from gpcd.data.dataset import GraphDataset
@@ -27,6 +26,8 @@ def molecule_graphs(
     `table` has the options, and takes the notes. With `plain_atoms`, there are no features of
     bonds and no descriptors, and hydrogens stay as RDKit keeps them.
     """
+    import pandas as pd
+
     full = not table.options.plain_atoms
     built = for_all(build, smiles, "Building molecules", table.options.salts, full)
     atoms, bonds, (sizes, counts) = built["atoms"], built["bonds"], built["sizes"].T

@@ -99,7 +99,7 @@ def override(key: str, value: str | Sequence[str]) -> str:
     """`dataset.key=value`, quoted for the command line and for a shell, ready to paste."""
 
     def quoted(text: str) -> str:
-        is_word = re.fullmatch(r"[A-Za-z_][\w.+/-]*", text, re.ASCII)
+        is_word = re.fullmatch(r"[A-Za-z_]([\w.+/-]*\w)?", text, re.ASCII)
         if is_word and text.lower() not in ("null", "true", "false", "nan", "inf"):
             return text
         return json.dumps(text, ensure_ascii=False)

@@ -12,8 +12,6 @@ from gpcd.data.molecules.parsing import identities, inspect_smiles
 from gpcd.data.reading.categories import natural_order
 from gpcd.errors import UserError
 
-_KEYS = ("graph", "smiles", "text")
-
 
 class SingleTable(NamedTuple):
     """`contents` has each graph's SMILES or text, and `labels` the table's other columns."""
@@ -24,10 +22,12 @@ class SingleTable(NamedTuple):
     labels: Table
 
 
-def read_single_table(given: Input, content: str = "smiles|text") -> SingleTable:
+def read_single_table(
+    given: Input, content: str = "smiles|text", *, merge: bool = True
+) -> SingleTable:
     """Without an id column, graphs are numbered from 1. With one, a graph may have several rows.
 
-    Without ids, the rows of one molecule or text are one graph, which has the first's number.
+    To `merge` without ids, the rows of one molecule or text are one graph, with the first's number.
     """
     table = given.single_table(content)
     if len(table) == 0:
@@ -39,7 +39,7 @@ def read_single_table(given: Input, content: str = "smiles|text") -> SingleTable
             "dataset.columns.smiles=smiles. For sentences, add dataset.columns.text=text."
         )
     same = _identities(table, kind)
-    if "graph" not in table.titles:
+    if merge and "graph" not in table.titles:
         table = _merged(given, table, same)
     coded = table.coded("graph")
     ids = natural_order(coded.values)
@@ -51,7 +51,7 @@ def read_single_table(given: Input, content: str = "smiles|text") -> SingleTable
         ),
         "Give each its own id.",
     )
-    if has_votes(table) and kind == "smiles" and (copies := len(ids) - len(np.unique(same))):
+    if merge and kind == "smiles" and (copies := len(ids) - len(np.unique(same))):
         table.note(
             f"{copies:,} molecule(s) repeat another, but stay apart: they have their own ids, "
             "true labels or splits."
@@ -81,7 +81,7 @@ def _merged(given: Input, table: Table, same: Any) -> Table:
     extras = [table.coded(name, blanks=True).codes for name in ("truth", "split") if name in table]
     keys = np.stack([same, *extras], 1)
     _, first, graph = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    if (repeats := len(table) - len(first)) and table.without([*_KEYS]).columns:
+    if repeats := len(table) - len(first):
         table.note(f"{repeats:,} row(s) repeat an earlier row's content, and add to its votes.")
     ids = table.columns["graph"][first[graph.ravel()]]
     given.merged.update(zip(table.columns["graph"].tolist(), ids.tolist(), strict=True))

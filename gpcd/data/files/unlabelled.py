@@ -71,7 +71,7 @@ def new_input(
             raise UserError(f"The model takes {in_words}, and {given.path} is not that.")
 
         def read() -> tuple[Any, ...]:
-            build, ids, whole, own = _read(given, reader)
+            build, ids, whole, own = _read(given, reader, merge=labelled)
             given.features.clear()
             return build, ids, whole, read_annotations(given, ids, own=own) if labelled else {}
 
@@ -97,7 +97,7 @@ def options_of(reader: Mapping[str, Any], changes: Mapping[str, Any]) -> Options
 
 
 def _read(
-    given: Input, reader: Mapping[str, Any]
+    given: Input, reader: Mapping[str, Any], *, merge: bool
 ) -> tuple[Callable[[], GraphDataset], list[str], graph_tables.GraphTable | None, Table | None]:
     """A function that builds the graphs, their ids, their own features, and their other columns."""
     nodes, edges, whole = (
@@ -123,12 +123,12 @@ def _read(
         given.used.append(given.main)
         build = partial(_checked, given, reader, parsed_graphs, words, heads)
     elif reader["kind"] == "smiles":
-        _, ids, smiles, table = read_single_table(given, "smiles")
+        _, ids, smiles, table = read_single_table(given, "smiles", merge=merge)
         build = partial(molecule_graphs, smiles, table, reader)
     elif reader["parser"] is None:
         raise UserError("The model was trained on CoNLL-U trees. Give a CoNLL-U file.")
     else:
-        _, ids, texts, table = read_single_table(given, "text")
+        _, ids, texts, table = read_single_table(given, "text", merge=merge)
         build = partial(_checked, given, reader, sentence_graphs, "files", texts, reader["parser"])
     if not reader.get("graph_columns") and not reader.get("graph_width"):
         return build, ids, None, table

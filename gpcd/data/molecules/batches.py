@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from gpcd.errors import import_extra
 from gpcd.system.progress import progress
 
 Arrays = dict[str, Any]
-_CHUNK = 250  # molecules; fewer than two chunks are not worth caching
+_CHUNK = 250  # molecules; fewer than two chunks are kept in memory, and not on disk
 _WORTH_PROCESSES = 5000
 
 
@@ -26,7 +27,7 @@ def for_all(
     They are cached by the SMILES, the settings and RDKit's version, and mapped from there.
     """
     if len(smiles) < 2 * _CHUNK:
-        return work(smiles, *settings)
+        return _remembered(work, tuple(smiles), *settings)
 
     def build(folder: Path) -> None:
         starts = range(0, len(smiles), _CHUNK)
@@ -48,6 +49,11 @@ def for_all(
         path.stem: load_array(path).numpy()
         for path in prepared("molecules", key, build).glob("*.npy")
     }
+
+
+@lru_cache(4)
+def _remembered(work: Callable[..., Arrays], smiles: Sequence[str], *settings: Any) -> Arrays:
+    return work(smiles, *settings)
 
 
 def _join(parts: list[Path], whole: Path) -> None:

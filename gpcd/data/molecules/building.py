@@ -23,6 +23,8 @@ def build(smiles: Sequence[str], salts: str, full: bool) -> dict[str, Any]:
     with quietly():
         for molecule in (standardised(one, salts) if full else parse(one) for one in smiles):
             sizes.append((molecule.GetNumAtoms(), molecule.GetNumBonds()))
+            if not chem().GetUseLegacyStereoPerception():  # which then assigns no R or S
+                chem().AssignCIPLabels(molecule)
             smallest = molecule.GetRingInfo().MinAtomRingSize
             for index in range(sizes[-1][0]):
                 atom, ring = molecule.GetAtomWithIdx(index), smallest(index)

@@ -57,7 +57,7 @@ def load_pretrained(name: str, device: torch.device, **tokenizing: Any) -> tuple
     transformers.logging.disable_progress_bar()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **tokenizing)
-        model = transformers.AutoModel.from_pretrained(name).to(device).eval()
+        model = transformers.AutoModel.from_pretrained(name).to(device, torch.float32).eval()
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(
