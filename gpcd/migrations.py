@@ -24,6 +24,15 @@ _LITERAL_SETTINGS = {"fit_steps": 0, "start": "node_head", "guide_graph_head": F
 _FITTED_SETTINGS = {"start": "node_head", "warm_up": 0.5, "within_candidates": True}
 _CAUSE_TERM = ("cause_weight", "drop", "spare_causes", "pretrain_epochs", "extract_every")
 _TRAINER_OF_0_1 = {"weight_decay": 0.0, "schedule": "constant", "input_noise": 0.0}
+_DESCRIPTORS_OF_0_2 = (
+    *("GetMACCSKeysFingerprint", "CalcExactMolWt", "CalcCrippenDescriptors", "CalcTPSA"),
+    *("CalcLabuteASA", "CalcFractionCSP3", "CalcNumHBA", "CalcNumHBD", "CalcNumLipinskiHBA"),
+    *("CalcNumLipinskiHBD", "CalcNumAmideBonds", "CalcNumRotatableBonds", "CalcNumHeteroatoms"),
+    *("CalcNumRings", "CalcNumAromaticRings", "CalcNumAliphaticRings", "CalcNumSaturatedRings"),
+    *("CalcNumHeterocycles", "CalcNumAromaticHeterocycles", "CalcNumSpiroAtoms"),
+    *("CalcNumBridgeheadAtoms", "CalcHallKierAlpha", "CalcKappa1", "CalcKappa2", "CalcChi0v"),
+    *("CalcChi1v", "CalcChi1n", "SlogP_VSA_", "SMR_VSA_", "PEOE_VSA_", "MQNs_"),
+)
 
 
 def migrated_method(method: State) -> State:
@@ -192,8 +201,11 @@ def _noise_of(old: State) -> State:
 
 
 def _reader(reader: State) -> State:
-    """Release 0.1.0 read no vectors, and gave molecules fewer features."""
+    """Release 0.1.0 read no vectors, and gave molecules fewer features than 0.2.0 did."""
     options = reader.get("options")
+    if reader.get("kind") == "smiles":
+        described = (options or {}).get("version", 1) > 1
+        reader = reader | {"descriptors": list(_DESCRIPTORS_OF_0_2) * described}
     if "columns" not in reader or (options or {}).get("version", 1) > 1:
         return reader
     options = options or {

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from gpcd.commands.plain import to_plain
 from gpcd.data import GraphDataset
 from gpcd.experiments.graph.run import plan_run
-from gpcd.graphs import GraphStore, Loader, PackedGraphs
+from gpcd.graphs import GraphStore, Loader, pack
 
 CPU = torch.device("cpu")
 
@@ -31,7 +31,7 @@ def easy_graphs(count=120, classes=3, seed=0):
 def load_easy(count: int = 120, classes: int = 3) -> GraphDataset:
     graphs = easy_graphs(count, classes)
     y = torch.cat([graph.y for graph in graphs])
-    return GraphDataset(PackedGraphs.from_data(graphs), list("abcdef"[:classes]), y)
+    return GraphDataset(pack(graphs), list("abcdef"[:classes]), y)
 
 
 EASY = (
@@ -58,5 +58,5 @@ def easy_run(folder, *overrides):
 
 
 def loader_of(graphs, candidates, device=CPU, batch_size=32, merge_depth=None):
-    store = GraphStore(PackedGraphs.from_data(graphs), device, merge_depth)
+    store = GraphStore(pack(graphs), device, merge_depth)
     return Loader(store, torch.arange(len(graphs)), candidates, batch_size)

@@ -9,7 +9,7 @@ import yaml
 from torch_geometric.data import Data
 
 from builders import CPU, config_of
-from gpcd.graphs import Loader, PackedGraphs
+from gpcd.graphs import Loader, pack
 from gpcd.members.design import Design, store_for
 from gpcd.methods import Knowledge
 from gpcd.training import Holdout, Trainer
@@ -35,7 +35,7 @@ def method_on(graphs, candidates, name, encoder="arma", device=CPU, epochs=2, wi
     narrow = {key: widths.get(key, value) for key, value in ENCODERS[encoder].items()}
     settings = {key: changes.get(key, value) for key, value in settings_of(name).items()}
     design = Design.checked(settings, narrow, changes.get("readout", ["mean", "max"]))
-    packed = PackedGraphs.from_data(graphs)
+    packed = pack(graphs)
     method = design.build(6, candidates, epochs, Knowledge(), 0, edge_dim=packed.edge_width)
     store = store_for(method.to(device), packed, device)
     return method, Loader(store, torch.arange(len(graphs)), candidates, batch_size=4)

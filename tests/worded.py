@@ -5,7 +5,7 @@ import torch
 from builders import EASY, config_of, easy_graphs
 from gpcd.data import GraphDataset
 from gpcd.experiments.graph.run import plan_run
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 
 SCRIPT, FORMULA, BROKEN = "<script>alert(1)</script>", "$x_1$", r"$\bad{$"
 CLASSES = ["<b>a&b</b>", "$y^2$", BROKEN]
@@ -13,7 +13,7 @@ CLASSES = ["<b>a&b</b>", "$y^2$", BROKEN]
 
 def load_worded(count: int = 90, classes: int = 3, text: bool = True) -> GraphDataset:
     graphs = easy_graphs(count, classes)
-    packed, y = PackedGraphs.from_data(graphs), torch.cat([graph.y for graph in graphs])
+    packed, y = pack(graphs), torch.cat([graph.y for graph in graphs])
     nodes = range(len(packed.x))
     return GraphDataset(
         packed,

@@ -1,6 +1,7 @@
 """The features that the network reads: given, structural or random, and their scaling."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -14,11 +15,13 @@ from gpcd.data.structural import STRUCTURAL_FEATURES, structural_features, weigh
 from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.packed import ranges
+from gpcd.system.spill import stacked
 
 FeatureKind = Literal["auto", "given", "structural", "both", "random"]
 
 _EMBEDDING_WIDTH = 256  # features this wide are taken for a pretrained model's, and left alone
 _WORTH_CACHING = 2_000_000  # edges, or random numbers
+_CHUNK = 2**23  # values that are scaled at a time
 
 
 @dataclass(frozen=True)
@@ -84,18 +87,18 @@ class Features:
         counts = counts * (graphs.edge_attr is not None or graphs.weight is not None)
         seen = ranges(graphs.edge_ptr[train], counts)
         if graphs.edge_attr is not None and len(seen):
-            mean, scale = _statistics(graphs.edge_attr[seen])
+            mean, scale = _statistics([graphs.edge_attr], seen)
             features = replace(features, edge_mean=mean, edge_scale=scale, pool_edges=pool_edges)
         if graphs.weight is not None and graphs.weight[seen].any():
             typical = graphs.weight[seen][graphs.weight[seen] > 0].median()
             features = replace(features, weight_scale=float(typical))
-        x = features._unscaled(graphs)
+        parts = features._unscaled(graphs)
         if standardise is None:
             standardise = kind != "random" and (kind != "given" or width < _EMBEDDING_WIDTH)
         if standardise:
-            mean, scale = _statistics(x[graphs.nodes_of(train)])
+            mean, scale = _statistics(parts, graphs.nodes_of(train))
             features = replace(features, mean=mean, scale=scale)
-        return features, features._ready(graphs, x)
+        return features, features._ready(graphs, parts)
 
     @classmethod
     def unchanged(cls, graphs: PackedGraphs) -> Self:
@@ -121,45 +124,63 @@ class Features:
                 )
         return self._ready(graphs, self._unscaled(graphs))
 
-    def _unscaled(self, graphs: PackedGraphs) -> Tensor:
+    def _unscaled(self, graphs: PackedGraphs) -> list[Tensor]:
+        """The node features, as blocks of columns."""
         parts = [graphs.x] if self.kind in ("given", "both") and self.given_width else []
-        if self.graph_width and graphs.graph_x is not None:
-            parts.append(graphs.graph_x[graphs.graph_of_node])
+        if self.graph_width and (whole := graphs.graph_x) is not None:
+            owners = graphs.graph_of_node.split(_CHUNK // self.graph_width + 1)
+            parts.append(stacked(whole[owner] for owner in owners))
         if self.kind == "random":
             parts.append(_random(len(graphs.x), self.random_width))
         elif self.kind != "given":
             parts.append(_structural(graphs))
         if self.weight_scale is not None:
-            parts.append(weight_features(graphs, self.weight_scale))
+            parts.append(stacked(weight_features(c, self.weight_scale) for c in graphs.chunks()))
         if self.pool_edges and (edges := self._edges(graphs)) is not None:
             parts.append(
                 torch.segment_reduce(edges, "sum", lengths=graphs.row_ptr.diff(), initial=0)
             )
-        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        return parts
 
     def _edges(self, graphs: PackedGraphs) -> Tensor | None:
-        if self.edge_mean is None or self.edge_scale is None:
+        if self.edge_mean is None:
             return None
         given = graphs.edge_attr if len(graphs.source) else None
         edges = self.edge_mean.expand(0, -1) if given is None else given
-        return (edges - self.edge_mean) / self.edge_scale
+        return _scaled([edges], self.edge_mean, self.edge_scale)
 
-    def _ready(self, graphs: PackedGraphs, x: Tensor) -> PackedGraphs:
-        whole = graphs.graph_x if self.graph_width else None
-        return replace(graphs, x=self._scaled(x), edge_attr=self._edges(graphs), graph_x=whole)
-
-    def _scaled(self, x: Tensor) -> Tensor:
-        return x if self.mean is None or self.scale is None else (x - self.mean).div_(self.scale)
+    def _ready(self, graphs: PackedGraphs, parts: list[Tensor]) -> PackedGraphs:
+        x, whole = _scaled(parts, self.mean, self.scale), graphs.graph_x
+        whole = whole if self.graph_width else None
+        return replace(graphs, x=x, edge_attr=self._edges(graphs), graph_x=whole)
 
 
-def _statistics(x: Tensor) -> tuple[Tensor, Tensor]:
+def _in_chunks(parts: list[Tensor], rows: Tensor) -> Iterator[Tensor]:
+    """Those `rows` of the blocks side by side, a manageable number at a time."""
+    for chosen in rows.split(_CHUNK // sum(part.size(1) for part in parts) + 1):
+        yield torch.cat([part.index_select(0, chosen) for part in parts], 1)
+
+
+def _scaled(parts: list[Tensor], mean: Tensor | None, scale: Tensor | None) -> Tensor:
+    chunks = _in_chunks(parts, torch.arange(len(parts[0])))
+    if mean is None or scale is None:
+        return stacked(chunks) if len(parts) > 1 else parts[0]
+    return stacked(chunk.sub_(mean).div_(scale) for chunk in chunks)
+
+
+def _statistics(parts: list[Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:
     """Each column's mean and scale. Constant and 0/1 columns are not stretched much.
 
     A rare category, scaled to unit variance, would drown all other features where it occurs.
     """
-    spread, mean = torch.std_mean(x, 0, correction=0)
-    indicator = ((x == 0) | (x == 1)).all(0)
-    spread = torch.where(indicator, spread.clamp_min(0.25), spread)
+    found = [
+        (*torch.std_mean(x, 0, correction=0), ((x == 0) | (x == 1)).all(0), torch.tensor([len(x)]))
+        for x in _in_chunks(parts, rows)
+    ]
+    spreads, means, indicators, sizes = (torch.stack(each).double() for each in zip(*found))  # noqa: B905
+    mean = (sizes / len(rows) * means).sum(0)
+    spread = (sizes / len(rows) * (spreads**2 + (means - mean) ** 2)).sum(0).sqrt().float()
+    mean, spread = mean.float(), torch.where(indicators.all(0), spread.clamp_min(0.25), spread)
     return mean, torch.where(spread > 1e-6 * mean.abs().clamp_min(1e-30), spread, 1)
 
 

@@ -1,14 +1,16 @@
 """Graphs as people have them in Python, as a data set."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from copy import copy
 from dataclasses import replace
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import Subset
 
 from gpcd.data.attributes import choose_attributes, refuse_leaking_attributes
 from gpcd.data.conversion import from_networkx, vote_counts, weight_of
@@ -16,8 +18,12 @@ from gpcd.data.dataset import GraphDataset, unknown_labels
 from gpcd.data.files.advice import in_python
 from gpcd.data.files.classes import class_finder, find_classes
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 from gpcd.system.limits import check_classes, check_not_ids
+from gpcd.system.progress import progress
+
+_LOOKED_AT = 1000  # graphs, to tell their kind and their attributes
+_DENSE = ("adj", "adj_t")
 
 
 def read_objects(
@@ -41,51 +47,66 @@ def read_objects(
     """
     if isinstance(graphs, GraphDataset):
         return _without_truth(graphs, classes)
-    items = _items(graphs)
-    if all(hasattr(item, "nodes") and hasattr(item, "graph") for item in items):
-        data, answers = _networkx(items, reader), [g.graph.get("candidates") for g in items]
+    items, answers = _items(graphs), list[Any]()
+    if not (first := list(islice(items, _LOOKED_AT))):
+        raise UserError("There are no graphs. Pass at least one.")
+
+    def noted(item: Any) -> Any:
+        own = getattr(item, "candidates", None)
+        answers.append(own.detach().cpu().tolist() if isinstance(own, Tensor) else own)
+        return item
+
+    if all(map(_is_networkx, first)):
+        first += items
+        data = _networkx(first, reader)
+        answers = [graph.graph.get("candidates") for graph in first]
         by_name = any(isinstance(name, str) for a in answers for name in _names(a))
     else:
-        data, by_name = _with_attributes(items, reader, attributes), False
-        answers = [getattr(item, "candidates", None) for item in items]
+        names = [n for n in attributes if any(getattr(g, n, None) is not None for g in first)]
+        data, by_name = _with_attributes(map(noted, chain(first, items)), reader, names), False
     if classes is None:
         classes = _classes_in(answers, by_name)
     classes = np.asarray(classes).tolist() if hasattr(classes, "dtype") else list(classes)
     check_classes(len(classes), len(data), "The data")
     candidates = _candidates(answers, classes, by_name) if classes else None
     if reader is None and candidates is not None and "networkx" in data.reader:
-        refuse_leaking_attributes(items, data.reader["networkx"], candidates, classes)
+        refuse_leaking_attributes(first, data.reader["networkx"], candidates, classes)
     return replace(data, class_names=list(map(str, classes)), candidates=candidates), classes
 
 
-def _items(graphs: Any) -> list[Any]:
+def _is_networkx(item: Any) -> bool:
+    return hasattr(item, "nodes") and hasattr(item, "graph")
+
+
+def _items(graphs: Any) -> Iterator[Any]:
+    """One at a time, so that a data set which loads its graphs on demand is never held whole."""
     if isinstance(graphs, torch.utils.data.DataLoader):  # in the data set's order, never shuffled
         chosen = getattr(graphs.sampler, "indices", None)
-        graphs = graphs.dataset if chosen is None else [graphs.dataset[int(i)] for i in chosen]
+        graphs = graphs.dataset if chosen is None else Subset(graphs.dataset, [*map(int, chosen)])
     single = hasattr(graphs, "nodes") or hasattr(graphs, "stores")
     if not single and not hasattr(graphs, "__iter__") and not hasattr(graphs, "__getitem__"):
         raise UserError(f"Expected graphs, not a {type(graphs).__name__}.")
-    items: list[Any] = []
-    for item in [graphs] if single else graphs:
-        items += item.to_data_list() if hasattr(item, "to_data_list") else [item]
-    if not items:
-        raise UserError("There are no graphs. Pass at least one.")
-    return items
+    graphs = [graphs] if single else graphs
+    for item in progress(graphs, "Reading graphs") if isinstance(graphs, Sized) else graphs:  # type: ignore[arg-type]
+        yield from item.to_data_list() if hasattr(item, "to_data_list") else [item]
 
 
-def _packed(items: list[Any], trained: Mapping[str, Any] | None, **reader: Any) -> GraphDataset:
-    for position, item in enumerate(items):
+def _packed(items: Iterable[Any], trained: Mapping[str, Any] | None, **reader: Any) -> GraphDataset:
+    bare = True
+
+    def checked(position: int, item: Any) -> Any:
+        nonlocal bare
         if hasattr(item, "node_types"):
             raise UserError(f"Graph {position} is heterogeneous. Call its to_homogeneous() first.")
-        dense = any(hasattr(item, name) for name in ("adj", "adj_t"))
-        if dense and getattr(item, "edge_index", 0) is None:
+        if getattr(item, "edge_index", 0) is None and any(hasattr(item, n) for n in _DENSE):
             raise UserError(f"Graph {position} has an adjacency matrix. It needs an edge_index.")
-    if trained is None or trained.get("weighted"):
-        items = [_with_weights(item) for item in items]
-    graphs = PackedGraphs.from_data(items)
+        item = _with_weights(item) if trained is None or trained.get("weighted") else item
+        bare &= getattr(item, "edge_weight", None) is None
+        return item
+
+    graphs = pack(starmap(checked, enumerate(items)))
     if trained is None and graphs.weight is not None:
         reader["weighted"] = True
-    bare = all(getattr(item, "edge_weight", None) is None for item in items)
     if trained is not None and trained.get("weighted") and bare and len(graphs.source):
         raise UserError("The model was trained on weighted edges, and these have no weight.")
     parts = {"width": graphs.x, "edge_width": graphs.edge_attr, "graph_width": graphs.graph_x}
@@ -96,13 +117,13 @@ def _packed(items: list[Any], trained: Mapping[str, Any] | None, **reader: Any) 
 
 
 def _with_attributes(
-    items: list[Any], trained: Mapping[str, Any] | None, wanted: Collection[str]
+    items: Iterable[Any], trained: Mapping[str, Any] | None, names: list[str]
 ) -> GraphDataset:
-    names = [name for name in wanted if any(getattr(g, name, None) is not None for g in items)]
     if not (names := list(trained.get("attributes", ())) if trained else names):
         return _packed(items, trained)
-    joined, widths = [], dict[str, int]()
-    for position, item in enumerate(items):
+    widths = dict[str, int]()
+
+    def joined(position: int, item: Any) -> Any:
         parts: dict[str, Any] = {name: getattr(item, name, None) for name in ("x", *names)}
         for name, part in parts.items():
             if not isinstance(part, torch.Tensor) or part.shape[:1] != (item.num_nodes,):
@@ -114,8 +135,10 @@ def _with_attributes(
                 raise UserError(
                     f"The `{name}` of graph {position} has another width than the first's."
                 )
-        joined.append(copy(item).update({"x": torch.cat(list(parts.values()), 1)}))
-    return _packed(joined, trained, attributes={name: widths[name] for name in names})
+        return copy(item).update({"x": torch.cat(list(parts.values()), 1)})
+
+    data = _packed(starmap(joined, enumerate(items)), trained)
+    return replace(data, reader=data.reader | {"attributes": {n: widths[n] for n in names}})
 
 
 def _with_weights(item: Any) -> Any:
@@ -184,9 +207,7 @@ def _candidates(answers: list[Any], classes: list[Any], by_name: bool) -> Tensor
                     minlength=len(classes) + 1
                 )[1:]
             else:
-                row = vote_counts(
-                    answer.detach().cpu().float() if isinstance(answer, Tensor) else answer, None
-                )
+                row = vote_counts(answer, None)
         except UserError as error:
             raise UserError(f"Graph {position}: {error}") from None
         if len(row) != len(classes):

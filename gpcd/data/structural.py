@@ -10,6 +10,8 @@ from torch import Tensor
 
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.sparse import to_matrix
+from gpcd.system.progress import progress
+from gpcd.system.spill import stacked
 
 STRUCTURAL_FEATURES = (
     "log degree",
@@ -30,7 +32,8 @@ def structural_features(graphs: PackedGraphs) -> Tensor:
     Directions, weights, repeated edges and self-loops are ignored. Nodes that a symmetry of the
     graph exchanges get equal features.
     """
-    return torch.cat([torch.from_numpy(_of_chunk(chunk)).float() for chunk in graphs.chunks()])
+    chunks = progress(graphs.chunks(), "Describing the structure")
+    return stacked(torch.from_numpy(_of_chunk(chunk)).float() for chunk in chunks)
 
 
 def weight_features(graphs: PackedGraphs, scale: float) -> Tensor:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gpcd.errors import UserError
-from gpcd.graphs import GraphStore, Loader, PackedGraphs
+from gpcd.graphs import GraphStore, Loader, PackedGraphs, pack
 from gpcd.methods import Method
 from gpcd.model.stored import Model
 
@@ -27,8 +27,8 @@ def packed(graphs: Any) -> PackedGraphs:
     if isinstance(graphs, PackedGraphs):
         return graphs
     if hasattr(graphs, "to_data_list"):
-        return PackedGraphs.from_data(graphs.to_data_list())
-    return PackedGraphs.from_data([graphs] if hasattr(graphs, "edge_stores") else graphs)
+        return pack(graphs.to_data_list())
+    return pack([graphs] if hasattr(graphs, "edge_stores") else graphs)
 
 
 def batches(method: Method, ready: PackedGraphs) -> Loader:

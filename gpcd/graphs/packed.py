@@ -1,7 +1,8 @@
 """Many graphs in a few flat tensors."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -9,7 +10,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from gpcd.errors import UserError
+from gpcd.system.spill import Rows
 
 
 def pointers(counts: Tensor) -> Tensor:
@@ -75,29 +76,6 @@ class PackedGraphs:
         first_node = node_ptr[:-1].int().repeat_interleave(row_ptr[node_ptr].diff())
         weight = None if weight is None else weight.float()
         return cls(x, node_ptr, row_ptr, source.int() - first_node, weight, edge_attr)
-
-    @classmethod
-    def from_data(cls, graphs: Sequence[Any]) -> Self:
-        """Pack PyG `Data` objects: their edges, weights and features, where present."""
-        parts = [_checked(graph, position) for position, graph in enumerate(graphs)]
-        if not parts:
-            raise UserError("There are no graphs. Pass at least one.")
-        xs, edges, weights, edge_attr, graph_x, described = zip(*parts, strict=True)
-        sizes = torch.tensor([len(x) for x in xs])
-        shifted = [e + first for e, first in zip(edges, pointers(sizes).tolist(), strict=False)]
-        weight = torch.cat(weights)
-        packed = cls.from_edges(
-            _joined(xs, "node"),
-            sizes,
-            torch.cat(shifted, 1),
-            weight if (weight != 1).any() else None,
-            _unless_empty(_joined(edge_attr, "edge")),
-        )
-        return replace(
-            packed,
-            graph_x=_unless_empty(_joined(graph_x, "graph")),
-            descriptors=_unless_empty(_joined(described, "graph")),
-        )
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -191,56 +169,13 @@ class PackedGraphs:
         return by_edge + [rows(part, graphs) for part in (self.graph_x, self.descriptors)]
 
 
-def _joined(parts: Sequence[Tensor], unit: str) -> Tensor:
-    """The graphs' features in one matrix. A graph without rows may have any width."""
-    filled = {position: part for position, part in enumerate(parts) if len(part)} or {0: parts[0]}
-    first = min(filled)
-    for position, part in filled.items():
-        if part.size(1) != parts[first].size(1):
-            raise UserError(
-                f"Graph {position} has {part.size(1)} features per {unit}, but graph {first} has "
-                f"{parts[first].size(1)}. All graphs need the same features."
-            )
-    return torch.cat(list(filled.values()))
-
-
-def _unless_empty(features: Tensor) -> Tensor | None:
-    return features if features.size(1) else None
-
-
-def _checked(graph: Any, position: int) -> tuple[Tensor, ...]:
-    """`x`, the edges, their weights and the other features of one `Data`, checked."""
-
-    def require(condition: object, fault: str) -> None:
-        if not condition:
-            raise UserError(f"Graph {position} {fault}.")
-
-    def features(name: str, count: int, unit: str) -> Tensor:
-        if (value := getattr(graph, name, None)) is None:
-            return torch.empty(count, 0)
-        value = torch.as_tensor(value).detach().cpu().float()
-        value = value if value.dim() > 1 else value.view(1, -1) if unit == "row" else value[:, None]
-        shape = list(value.shape)
-        require(shape[:-1] == [count], f"has {count} {unit} but {name} of shape {shape}")
-        require(value.isfinite().all(), f"has a NaN or infinite feature in {name}")
-        return value
-
-    require(hasattr(graph, "edge_index"), f"is a {type(graph).__name__}, not a PyG Data object")
-    size = graph.num_nodes
-    require(size, "has no nodes")
-    x = features("x", size, "nodes")
-    edges = graph.edge_index
-    if edges is None or edges.numel() == 0:
-        edges = torch.empty(2, 0, dtype=torch.long)
-    require(edges.dim() == 2 and len(edges) == 2, "needs an edge_index of shape [2, edges]")
-    require(((edges >= 0) & (edges < size)).all(), f"has an edge to a node outside 0..{size - 1}")
-    weight = getattr(graph, "edge_weight", None)
-    weight = (
-        torch.ones(edges.size(1)) if weight is None else weight.detach().cpu().float().flatten()
-    )
-    require(len(weight) == edges.size(1), f"has {edges.size(1)} edges but {len(weight)} weights")
-    require((weight.isfinite() & (weight >= 0)).all(), "has a negative or non-finite edge weight")
-    details = features("edge_attr", edges.size(1), "edges"), features("graph_x", 1, "row")
-    described = isinstance(getattr(graph, "descriptors", None), Tensor)
-    descriptors = features("descriptors", 1, "row") if described else torch.empty(1, 0)
-    return x, edges.cpu().long(), weight, *details, descriptors
+def concatenate(parts: Iterable[PackedGraphs]) -> PackedGraphs:
+    """Join sets of graphs that have the same fields. Large ones end up mapped from disk."""
+    columns = defaultdict[str, Rows](Rows)
+    for part in parts:
+        counts = {"node_ptr": part.sizes, "row_ptr": part.row_ptr.diff()}
+        for name, value in (vars(part) | counts).items():
+            if value is not None:
+                columns[name].append(value)
+    joined = {name: column.whole() for name, column in columns.items()}
+    return PackedGraphs(**joined | {name: pointers(joined[name]) for name in counts})

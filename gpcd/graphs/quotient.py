@@ -12,14 +12,21 @@ import torch
 from torch import Tensor
 
 from gpcd.graphs.hashing import mix
-from gpcd.graphs.packed import PackedGraphs
-from gpcd.graphs.sparse import concatenate, from_matrix, to_matrix
+from gpcd.graphs.packed import PackedGraphs, concatenate
+from gpcd.graphs.sparse import from_matrix, to_matrix
+from gpcd.system.progress import progress
 
 
 def merge_equivalent(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Tensor]:
     """The quotient of graphs whose weights are Â, and the nodes `[N']` behind each of its nodes."""
-    parts, counts = zip(*(_merge(chunk, depth) for chunk in graphs.chunks()), strict=True)
-    return concatenate(parts), torch.cat(counts)
+    counts = []
+
+    def merged(chunk: PackedGraphs) -> PackedGraphs:
+        quotient, behind = _merge(chunk, depth)
+        counts.append(behind)
+        return quotient
+
+    return concatenate(map(merged, progress(graphs.chunks(), "Merging nodes"))), torch.cat(counts)
 
 
 def _merge(graphs: PackedGraphs, depth: int) -> tuple[PackedGraphs, Tensor]:

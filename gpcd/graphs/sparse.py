@@ -1,13 +1,12 @@
 """Whole-set operations on packed graphs, through SciPy."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 import torch
 
-from gpcd.graphs.packed import PackedGraphs, pointers
+from gpcd.graphs.packed import PackedGraphs, concatenate
 
 
 def to_matrix(graphs: PackedGraphs) -> Any:
@@ -24,18 +23,6 @@ def from_matrix(matrix: Any, x: torch.Tensor, node_ptr: torch.Tensor) -> PackedG
     first_node = np.repeat(node_ptr[:-1].int().numpy(), row_ptr[node_ptr].diff().numpy())
     source = torch.from_numpy(matrix.indices - first_node).int()
     return PackedGraphs(x, node_ptr, row_ptr, source, torch.from_numpy(matrix.data).float())
-
-
-def concatenate(parts: Sequence[PackedGraphs]) -> PackedGraphs:
-    """Join sets of graphs that all have weights, or all have none."""
-    weights = [part.weight for part in parts if part.weight is not None]
-    return PackedGraphs(
-        torch.cat([part.x for part in parts]),
-        pointers(torch.cat([part.sizes for part in parts])),
-        pointers(torch.cat([part.row_ptr.diff() for part in parts])),
-        torch.cat([part.source for part in parts]),
-        torch.cat(weights) if weights else None,
-    )
 
 
 def normalised(graphs: PackedGraphs) -> PackedGraphs:
@@ -55,9 +42,7 @@ def transposed(graphs: PackedGraphs) -> PackedGraphs:
     chunks = graphs.chunks()
     if all(_is_symmetric(to_matrix(chunk)) for chunk in chunks):
         return graphs
-    return concatenate(
-        [from_matrix(to_matrix(c).T.tocsr(), c.x[:, :0], c.node_ptr) for c in chunks]
-    )
+    return concatenate(from_matrix(to_matrix(c).T.tocsr(), c.x[:, :0], c.node_ptr) for c in chunks)
 
 
 def _is_symmetric(matrix: Any) -> bool:

@@ -11,6 +11,7 @@ from gpcd.graphs.batch import GraphBatch
 from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.graphs.quotient import merge_equivalent
 from gpcd.graphs.sparse import normalised, to_matrix, transposed
+from gpcd.system.spill import stacked
 
 _WORTH_MERGING = 0.85  # share of distinct nodes below which merging pays
 _MOST_PROPAGATED_BYTES = 1_500_000_000
@@ -182,13 +183,13 @@ def _propagated(graphs: PackedGraphs) -> Tensor | None:
     nodes, width = graphs.x.shape
     if width * nodes > 32 * len(graphs.source) or graphs.x.nbytes > _MOST_PROPAGATED_BYTES:
         return None
-    result, start = torch.empty(nodes, width), 0
-    for chunk in graphs.chunks():
+
+    def of_chunk(chunk: PackedGraphs) -> Tensor:
         matrix = to_matrix(chunk)
         rows = CSR(*map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data)))
-        result[start : start + len(chunk.x)] = rows.times(chunk.x)
-        start += len(chunk.x)
-    return result
+        return rows.times(chunk.x)
+
+    return stacked(map(of_chunk, graphs.chunks()))
 
 
 def _fits(graphs: PackedGraphs, device: torch.device) -> bool:

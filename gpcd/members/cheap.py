@@ -1,6 +1,7 @@
-"""The cheap learner: kernel ridge regression and a forest on pooled features. It runs on a CPU."""
+"""The cheap learner: kernel ridge regression and a forest on pooled features."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, Self
@@ -18,7 +19,9 @@ from gpcd.members.forest import Forest
 from gpcd.members.kernels import Kernel, Kind
 from gpcd.members.ridge import fit_ridge, held_out_logits
 from gpcd.members.views import Views
+from gpcd.system.progress import progress
 from gpcd.system.seeding import derive_seed, generator
+from gpcd.system.spill import Rows, stacked
 from gpcd.system.storage import stored_fields
 
 _KINDS: dict[str, list[Kind]] = {
@@ -36,7 +39,10 @@ _WIDEST_LAPLACE = 512  # it has no fast matrix product
 _RIDGES = (0.15, 0.02, 1.0, 6.0)
 _TRIAL_GRAPHS, _TRIAL_RANK, _TRIAL_FOLDS = 1500, 256, 3
 _RANK, _FOLDS = 1024, 8
+_MOST_ITEMS = 50_000  # that it learns from, which bounds its memory
+_ITEMS_FOR_ALL_FOLDS = 5000  # beyond which fewer folds leave enough to learn from
 _PROFILE_RANK = 128
+_CPU = torch.device("cpu")
 _MOST_KERNELS, _LEAST_SHARE = 3, 0.1
 _MANY_CLASSES = 128  # beyond which rank and folds shrink and no forest grows, to bound the cost
 _FOR_THE_FOREST = ("summary", "histogram", "fingerprint", "descriptors")
@@ -61,6 +67,7 @@ class CheapPredictor:
     """Logits `Σ_k kernels[k](view names[k]) coefficients[k] + bias + forest_weight forest`.
 
     The forest reads the `forest_views` side by side. `embeddings` turn views into the profile.
+    The kernels run on `device`.
     """
 
     views: Views
@@ -72,6 +79,7 @@ class CheapPredictor:
     forest_views: tuple[str, ...] = ()
     forest_weight: float = 0.0
     embeddings: dict[str, Embedding] = field(default_factory=dict)
+    device: torch.device = _CPU
 
     def logits(self, graphs: PackedGraphs) -> Tensor:
         """`[G, D]`, for graphs with the network's input features."""
@@ -80,18 +88,24 @@ class CheapPredictor:
             raise UserError(
                 "The model reads molecules' descriptors. Give it SMILES, as in training."
             )
-        return self.of_rows(self.views(graphs, names))
+        placed = replace(self, kernels=[kernel.to(self.device) for kernel in self.kernels])
+        return torch.cat([placed._of_rows(rows) for rows in self.views.chunks(graphs, names)])
 
     def profile(self, graphs: PackedGraphs) -> Tensor | None:
         """The principal components of the mean features, and of the view that predicts best."""
-        rows = self.views(graphs, self.embeddings) if self.embeddings else {}
-        parts = [unit(self.embeddings[name].apply(view)) for name, view in rows.items()]
-        return unit(torch.cat(parts, 1)) if parts else None
 
-    def of_rows(self, rows: dict[str, Tensor]) -> Tensor:
+        def of_rows(rows: dict[str, Tensor]) -> Tensor:
+            parts = [unit(each.apply(rows[name])) for name, each in self.embeddings.items()]
+            return unit(torch.cat(parts, 1)).half()
+
+        if not self.embeddings:
+            return None
+        return stacked(map(of_rows, self.views.chunks(graphs, self.embeddings)))
+
+    def _of_rows(self, rows: dict[str, Tensor]) -> Tensor:
         logits = self.bias
         for name, kernel, weight in zip(self.names, self.kernels, self.coefficients, strict=True):
-            logits = logits + torch.cat([kernel(part) @ weight for part in rows[name].split(4096)])
+            logits = logits + (kernel(rows[name]) @ weight.to(self.device)).cpu()
         if self.forest is not None:
             logits = logits + self.forest_weight * self.forest(_joined(rows, self.forest_views))
         return logits
@@ -113,42 +127,53 @@ class CheapPredictor:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any], device: torch.device = _CPU) -> Self:
         kernels = [Kernel(**kernel) for kernel in state["kernels"]]
         forest = state["forest"] and Forest(**state["forest"])
         embeddings = {name: Embedding(**each) for name, each in state.get("embeddings", {}).items()}
         parts: dict[str, Any] = {"kernels": kernels, "forest": forest, "embeddings": embeddings}
-        return replace(cls(**state | parts), views=Views(**state["views"]))
+        return replace(cls(**state | parts), views=Views(**state["views"]), device=device)
 
 
 class Workbench:
     """The views and kernels of some graphs. They read no label, so several targets share them.
 
     Attributes:
-        items: The positions `[n]` of the labelled graphs, in a random order.
-        everyone: Each view of all graphs.
+        items: The positions `[n]` of the labelled graphs that are learned from, in a random order.
+            Of more than 50,000 they are a random sample of whole groups.
     """
 
-    def __init__(self, graphs: PackedGraphs, labelled: Tensor, own_width: int, seed: int) -> None:
-        self.random, self.seed = generator(seed, "cheap"), seed
-        self.items = labelled[torch.randperm(len(labelled), generator=self.random)]
+    def __init__(
+        self, graphs: PackedGraphs, labelled: Tensor, problem: Problem, learner: "CheapLearner"
+    ) -> None:
+        self.random, self.seed = generator(problem.seed, "cheap"), problem.seed
+        items = labelled[torch.randperm(len(labelled), generator=self.random)]
+        fold = problem.folds.among(items).cut(len(items))  # about its group's place in the order
+        taken = fold <= fold.sort().values[:_MOST_ITEMS][-1]
+        self.graphs, self.items, self.device = graphs, items[taken], learner.device
         sample = graphs.select(self.items[:_TRIAL_GRAPHS])
-        self.views = Views.fit(sample, own_width, self.random)
-        self.everyone = self.views(graphs, self.views.names(sample))
+        self.views = Views.fit(sample, learner.own_width, self.random)
+        self.names, self._rows = self.views.names(sample), dict[str, Tensor]()
         self.mapped, self.embedding = lru_cache(6)(self._mapped), cache(self._embedding)
+
+    def rows(self, names: Collection[str]) -> dict[str, Tensor]:
+        """Those views of the `items`. Each is computed when it is first needed."""
+        if missing := {name: Rows() for name in names if name not in self._rows}:
+            for part in progress(self.items.split(_TRIAL_GRAPHS), "Pooling features"):
+                for name, view in self.views(self.graphs.select(part), missing).items():
+                    missing[name].append(view)
+            self._rows |= {name: rows.whole() for name, rows in missing.items()}
+        return {name: self._rows[name] for name in names}
 
     def _mapped(
         self, view: str, kind: Kind, rank: int
     ) -> tuple[Kernel, tuple[Tensor, Tensor, Tensor]]:
-        """A kernel, and its `features` of the `items`."""
-        rows = self.everyone[view][self.items]
-        kernel = _kernel(rows, Choice(view, kind, 0), rank)
-        return kernel, kernel.features(rows)
+        """A kernel, and its `features` of the `items`, which are on the device."""
+        kernel = _kernel(self._rows[view], Choice(view, kind, 0), rank)
+        return kernel, kernel.to(self.device).features(self._rows[view])
 
     def _embedding(self, view: str) -> Embedding:
-        return Embedding.fit(
-            self.everyone[view][self.items[:_TRIAL_GRAPHS]], self.seed, _PROFILE_RANK
-        )
+        return Embedding.fit(self._rows[view][:_TRIAL_GRAPHS], self.seed, _PROFILE_RANK)
 
 
 @dataclass(frozen=True)
@@ -158,59 +183,70 @@ class CheapLearner(Member):
     Attributes:
         own_width: How many of the first node features are not structural.
         progress: Whether to say that it starts.
+        device: Where the kernels and ridges run. The views and the forest stay on the CPU.
         bench: One that it shares with other targets.
     """
 
     name = "cheap learner"
     own_width: int
     progress: bool = False
+    device: torch.device = _CPU
     settings: Settings | None = None
     bench: Workbench | None = None
 
     def fit(self, graphs: PackedGraphs, problem: Problem) -> MemberFit:
         if self.progress:
             logging.getLogger(__name__).info("Fitting the cheap learner")
-        bench = self.bench or Workbench(graphs, problem.labelled, self.own_width, problem.seed)
-        random, fixed, views, everyone = bench.random, self.settings, bench.views, bench.everyone
-        own = problem.annotations.labelled[bench.items]
+        bench, fixed, labelled = self.bench, self.settings, problem.annotations.labelled
+        # The sample of a shared one can have few labels of this target.
+        if not bench or labelled[bench.items].sum() < min(len(problem.labelled), _TRIAL_GRAPHS):
+            bench = Workbench(graphs, problem.labelled, problem, self)
+        own = labelled[bench.items]
         items = bench.items[own]
         evidence, folds = problem.evidence[items], problem.folds.among(items)
-        rows = {name: view[items] for name, view in everyone.items()}
         budget = min(1, _MANY_CLASSES / evidence.size(1))
-        rank, count = max(_TRIAL_RANK // 2, int(_RANK * budget)), max(3, int(_FOLDS * budget))
-        choices = fixed.choices if fixed else _choose(rows, evidence, folds, rank, random)
+        rank = max(_TRIAL_RANK // 2, int(_RANK * budget))
+        choices = fixed.choices if fixed else _choose(bench, own, evidence, folds, rank)
+        names = tuple(name for name in _FOR_THE_FOREST if name in bench.names) or ("mean",)
+        rows = bench.rows(["mean", *(c.view for c in choices), *names * (budget == 1)])
+        if budget == 1:  # before the kernels, so that its copy of the views is gone by then
+            seed, posterior = derive_seed(problem.seed, "forest"), evidence.softmax(1)
+            forest, out_of_bag = Forest.fit(
+                _by_column(rows, names, own), posterior, folds.groups, seed
+            )
 
+        count = max(3, int(_FOLDS * min(budget, _ITEMS_FOR_ALL_FOLDS / len(items))))
         found = [bench.mapped(c.view, c.kind, rank) for c in choices]
-        kernels = [kernel for kernel, _ in found]
         maps = [(x if own.all() else x[own], *rest) for _, (x, *rest) in found]
         ridges = [(m[0], c.ridge) for m, c in zip(maps, choices, strict=True)]
-        unseen = [held_out_logits(x, evidence, ridge, folds, count) for x, ridge in ridges]
+        placed = evidence.to(self.device)
+        unseen = [held_out_logits(x, placed, ridge, folds, count).cpu() for x, ridge in ridges]
         blend = fixed.kernels if fixed else Blend.fit(unseen, evidence)
         coefficients, bias = [], blend.bias
         for (x, matrix, shift), c, weight, judged in zip(
-            maps, choices, blend.weights, unseen, strict=True
+            maps, choices, blend.weights.tolist(), unseen, strict=True
         ):
-            linear, left_out = fit_ridge(x, evidence, c.ridge, folds.groups)
+            linear, left_out = fit_ridge(x, placed, c.ridge, folds.groups)
             # The weight was fitted to the folds' logits, so this fit must be no sharper than they.
-            damping = (_spread(judged) / _spread(left_out).clamp_min(1e-12)).clamp_max(1)
-            coefficients.append(weight * damping * matrix @ linear.weight)
-            bias = bias + weight * (damping * shift @ linear.weight + linear.bias)
-        predictor = CheapPredictor(views, [c.view for c in choices], kernels, coefficients, bias)
-        embeddings = {name: bench.embedding(name) for name in ("mean", choices[0].view)}
-        predictor = replace(predictor, embeddings=embeddings)
+            damping = min(1, float(_spread(judged)) / max(float(_spread(left_out)), 1e-12))
+            coefficients.append((weight * damping * matrix @ linear.weight).cpu())
+            bias = bias + weight * (damping * shift @ linear.weight + linear.bias).cpu()
+        predictor = CheapPredictor(
+            bench.views,
+            [c.view for c in choices],
+            [kernel for kernel, _ in found],
+            coefficients,
+            bias,
+            embeddings={name: bench.embedding(name) for name in ("mean", choices[0].view)},
+            device=self.device,
+        )
         held_out, outer = blend(unseen), None
-
         if budget == 1:
-            names = tuple(name for name in _FOR_THE_FOREST if name in rows) or ("mean",)
-            seed = derive_seed(problem.seed, "forest")
-            forest, out_of_bag = Forest.fit(
-                _joined(rows, names), evidence.softmax(1), folds.groups, seed
-            )
             outer = (fixed and fixed.with_forest) or Blend.fit([held_out, out_of_bag], evidence)
             if outer.weights[1]:
                 predictor = predictor.with_forest(forest, names, outer)
                 held_out = outer([held_out, out_of_bag])
-        logits = predictor.of_rows(everyone)
+        logits = predictor.logits(graphs)
         weighted = zip(choices, blend.weights.tolist(), strict=True)
         report = {
             "kernels": [c._asdict() | {"weight": round(weight, 3)} for c, weight in weighted],
@@ -223,20 +259,37 @@ class CheapLearner(Member):
             problem.annotations.labelled,
             Settings(choices, blend, outer),
             report,
-            partial(_refitted, ridges, blend, items, problem),
+            partial(_refitted, ridges, blend, items, problem, logits),
         )
 
 
 def _refitted(
-    ridges: list[tuple[Tensor, float]], blend: Blend, items: Tensor, problem: Problem, seen: Tensor
+    ridges: list[tuple[Tensor, float]],
+    blend: Blend,
+    items: Tensor,
+    problem: Problem,
+    logits: Tensor,
+    seen: Tensor,
 ) -> Tensor:
-    """The kernels' logits `[G, D]` from the labels of `seen` alone, a part of `items`."""
+    """The kernels' logits `[G, D]` from the labels of `seen` alone.
+
+    Graphs that are not among the `items` keep their `logits`, which never saw their labels.
+    """
     inside, members = torch.isin(items, seen), []
     evidence, groups = problem.evidence[items[inside]], problem.folds.among(items[inside]).groups
     for features, ridge in ridges:
-        linear, left_out = fit_ridge(features[inside], evidence, ridge, groups)
-        members.append(linear(features).index_put_((inside,), left_out))
-    return torch.zeros_like(problem.evidence).index_put_((items,), blend(members))
+        linear, left_out = fit_ridge(features[inside], evidence.to(features.device), ridge, groups)
+        members.append(linear(features).cpu().index_put_((inside,), left_out.cpu()))
+    return logits.index_put((items,), blend(members))
+
+
+def _by_column(rows: dict[str, Tensor], names: tuple[str, ...], own: Tensor) -> Tensor:
+    """`_joined(rows, names)[own]`, with each column in one piece, as the trees read it."""
+    joined, start = torch.empty(sum(rows[name].size(1) for name in names), int(own.sum())).T, 0
+    for part in own.nonzero().flatten().split(256):
+        joined[start : start + len(part)] = _joined({n: rows[n][part] for n in names}, names)
+        start += len(part)
+    return joined
 
 
 def _spread(logits: Tensor) -> Tensor:
@@ -260,18 +313,24 @@ def _balanced(evidence: Tensor, random: torch.Generator) -> Tensor:
 
 
 def _choose(
-    rows: dict[str, Tensor], evidence: Tensor, folds: Folds, rank: int, random: torch.Generator
+    bench: Workbench, own: Tensor, evidence: Tensor, folds: Folds, rank: int
 ) -> list[Choice]:
     """In a small trial, the kernels that count most in a blend of all, each at its best ridge."""
-    trial, features = _balanced(evidence, random), {}
-    evidence, rank = evidence[trial], min(rank, _TRIAL_RANK)
-    held_out = partial(held_out_logits, folds=folds.among(trial), count=_TRIAL_FOLDS)
-    for view, sample in ((view, values[trial]) for view, values in rows.items()):
+    trial, features = _balanced(evidence, bench.random), {}
+    evidence, folds, rank = evidence[trial], folds.among(trial), min(rank, _TRIAL_RANK)
+    placed = evidence.to(bench.device)
+
+    def held_out(x: Tensor, ridge: float) -> Tensor:
+        return held_out_logits(x, placed, ridge, folds, _TRIAL_FOLDS).cpu()
+
+    rows = bench.views(bench.graphs.select(bench.items[own][trial]), bench.names)
+    for view, sample in rows.items():
         for kind in _KINDS[view]:
             if kind != "laplace" or sample.size(1) <= _WIDEST_LAPLACE:
                 choice = Choice(view, kind, _RIDGES[0])
-                features[choice] = _kernel(sample, choice, rank).features(sample)[0]
-    tried = {c: held_out(x, evidence, c.ridge) for c, x in features.items()}
+                kernel = _kernel(sample, choice, rank).to(bench.device)
+                features[choice] = kernel.features(sample)[0]
+    tried = {c: held_out(x, c.ridge) for c, x in features.items()}
     spreads = torch.stack([*map(_spread, tried.values())])
     influence = Blend.fit(list(tried.values()), evidence).weights * spreads
     leading = influence.argsort(descending=True, stable=True)[:_MOST_KERNELS]
@@ -280,7 +339,7 @@ def _choose(
     def likelihood(choice: Choice, ridge: float) -> float:
         logits = tried[choice]
         if ridge != choice.ridge:
-            logits = held_out(features[choice], evidence, ridge)
+            logits = held_out(features[choice], ridge)
         return float(log_likelihoods(Blend.fit([logits], evidence)([logits]), evidence).sum())
 
     return [c._replace(ridge=max(_RIDGES, key=lambda ridge: likelihood(c, ridge))) for c in kept]

@@ -45,7 +45,7 @@ class Forest:
         """
         from sklearn.tree import ExtraTreeRegressor
 
-        x, y = np.ascontiguousarray(rows, np.float32), posterior.double().numpy()
+        x, y = np.asfortranarray(rows, np.float32), posterior.double().numpy()
         distinct, group = np.unique(groups, return_inverse=True)
         draws = max(1, round(len(distinct) * min(1, _MOST_DRAWS / len(x))))
         random, trees, depth = np.random.default_rng(seed), [], 0
@@ -81,11 +81,20 @@ class Forest:
         return torch.cat([_logits(self._shares_of(part)) for part in rows.split(256)])
 
     def _shares_of(self, rows: Tensor) -> Tensor:
-        node = self.roots.expand(len(rows), -1)
-        for _ in range(self.depth):
-            above = rows.gather(1, self.column[node].long()) > self.threshold[node]
-            node = self.children[node, above.long()]
-        return self.shares[node].float().mean(1)
+        """All pairs of a row and a tree descend together, and leave once they are at a leaf."""
+        values, children = rows.contiguous().numpy().ravel(), self.children.numpy().ravel()
+        column, threshold = self.column.numpy(), self.threshold.numpy()
+        leaves = np.tile(self.roots.numpy(), len(rows))
+        pair, node = np.arange(len(leaves)), leaves.copy()
+        start = pair // len(self.roots) * rows.size(1)
+        for step in range(1, self.depth + 1):
+            above = values.take(start + column.take(node)) > threshold.take(node)
+            node, before = children.take(2 * node + above), node
+            if step % 4 == 0:
+                leaves[pair], moving = node, np.flatnonzero(node != before)
+                pair, node, start = pair.take(moving), node.take(moving), start.take(moving)
+        leaves[pair] = node
+        return self.shares[torch.from_numpy(leaves).view(len(rows), -1)].float().mean(1)
 
 
 def _logits(shares: Tensor) -> Tensor:

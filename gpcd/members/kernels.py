@@ -1,13 +1,15 @@
 """Kernels on the rows of a view, in Nyström's low-rank form."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
 
 Kind = Literal["linear", "gaussian", "laplace", "tanimoto"]
 _JITTER = 1e-3
+_ROWS = 4096  # at a time
+_TENSORS = ("centre", "scale", "landmarks")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Kernel:
 
     def __call__(self, rows: Tensor) -> Tensor:
         """`[n, m]`."""
-        raw = self._raw(self._scaled(rows))
+        raw = self._raw(self._scaled(rows.to(self.landmarks.device)))
         if self.kind == "tanimoto":
             return raw
         return raw.div_(self.reach) if self.kind == "linear" else raw.div_(-self.reach).exp_()
@@ -54,14 +56,24 @@ class Kernel:
 
         Φ Φᵀ approximates the kernel after centring, scaled to a mean of 1 on the diagonal.
         """
-        similar, rank = self(rows), len(self.landmarks)
-        values = similar[:rank].double() + _JITTER * torch.eye(rank)
+        rank, device = len(self.landmarks), self.landmarks.device
+        similar, identity = rows.new_empty(len(rows), rank, device=device), torch.eye(rank)
+        for part, own in zip(similar.split(_ROWS), rows.split(_ROWS), strict=True):
+            part.copy_(self(own))
+        # This small factorisation needs double precision, which not every device has.
+        values = similar[:rank].cpu().double() + _JITTER * identity
         root = torch.linalg.cholesky(values, upper=True).float()
-        matrix = torch.linalg.solve_triangular(root, torch.eye(rank), upper=True)
+        matrix = torch.linalg.solve_triangular(root, identity, upper=True).to(device)
         centre = similar.mean(0)
-        features = similar.sub_(centre) @ matrix
-        length = (features.square().sum() / len(rows)).sqrt().clamp_min(1e-2)
-        return features.div_(length), matrix / length, -centre @ matrix / length
+        for part in similar.split(_ROWS):
+            part.copy_((part - centre) @ matrix)
+        length = (similar.norm(dim=1).square().mean()).sqrt().clamp_min(1e-2)
+        return similar.div_(length), matrix / length, -centre @ matrix / length
+
+    def to(self, device: torch.device) -> Self:
+        """It computes where its landmarks are, wherever the rows are."""
+        moved: dict[str, Any] = {n: getattr(self, n).to(device) for n in _TENSORS}
+        return replace(self, **moved)
 
     def _scaled(self, rows: Tensor) -> Tensor:
         scaled = (rows - self.centre) / self.scale

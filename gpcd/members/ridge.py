@@ -39,15 +39,16 @@ def fit_ridge(
 
     Args:
         features: Best centred, with rows of mean squared length 1.
-        groups: `[n]`, whole numbers.
+        groups: `[n]`, whole numbers, on the CPU.
         gram: `ΦᵀΦ`, if it is known.
     """
     gram = features.T @ features if gram is None else gram
     identity = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
     root = torch.linalg.cholesky(gram + ridge * identity).T
     basis = torch.linalg.solve_triangular(root, features, upper=True, left=False)
-    leverage = basis.square().sum(1, keepdim=True).clamp_max(_MOST_LEVERAGE)
-    blocks = [(rows, _left_out(basis[rows])) for rows in _by_size(groups)]
+    leverage = basis.norm(dim=1, keepdim=True).square().clamp_max(_MOST_LEVERAGE)
+    by_size = (rows.to(basis.device) for rows in _by_size(groups))
+    blocks = [(rows, _left_out(basis[rows])) for rows in by_size]
     posterior, sharpness = evidence.softmax(1), evidence.new_ones(())
     for _ in range(_ROUNDS):
         shares = (posterior.sum(0) + 1) / (len(posterior) + posterior.size(1))

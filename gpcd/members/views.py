@@ -1,22 +1,25 @@
 """Graphs as rows of numbers, in several ways, for the cheap learner."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 
 from gpcd.graphs import PackedGraphs
 from gpcd.graphs.sparse import normalised, to_matrix
 from gpcd.system.progress import progress
+from gpcd.system.spill import Rows
 
 _COMPONENTS = 32  # principal components, to which wider node features are reduced
 _WAVES = 512
 _LEVELS = 480  # of a histogram, over all its features
 _SAMPLE = 4096  # nodes, for the principal components
-_CHUNK = 20_000_000  # values held at once
+_CHUNK = 4_000_000  # values held at once
 
 
 @dataclass(frozen=True)
@@ -84,15 +87,32 @@ class Views:
             names += ["descriptors"] * (not self.sparse.all())
         return names
 
+    def chunks(self, graphs: PackedGraphs, names: Collection[str]) -> Iterator[dict[str, Tensor]]:
+        """The named views, for some of the graphs at a time."""
+        width = max(_WAVES, graphs.x.size(1))
+        for chunk in progress(graphs.chunks(_CHUNK // width), "Pooling features"):
+            yield self._of_chunk(chunk, names)
+
     def __call__(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:
         """Each named view, `[G, width]`."""
-        chunks = graphs.chunks(_CHUNK // max(_WAVES, graphs.x.size(1)))
-        parts = [self._of_chunk(chunk, names) for chunk in progress(chunks, "Pooling features")]
-        return {name: torch.cat([part[name] for part in parts]) for name in names}
+        views = {name: Rows() for name in names}
+        for part in self.chunks(graphs, names):
+            for name, rows in views.items():
+                rows.append(part[name])
+        return {name: rows.whole() for name, rows in views.items()}
 
     def _of_chunk(self, graphs: PackedGraphs, names: Collection[str]) -> dict[str, Tensor]:
+        sizes, count = graphs.sizes, len(graphs.x)
+        owners = np.ones(count, np.float32), np.arange(count), graphs.node_ptr.numpy()
+        adding = scipy.sparse.csr_array(owners, (len(graphs), count))
+
         def pooled(h: Tensor, how: str = "mean") -> Tensor:
-            return torch.segment_reduce(h.contiguous(), how, lengths=graphs.sizes)
+            """Several times as quick as `torch.segment_reduce`."""
+            if how == "mean":
+                return torch.from_numpy(adding @ h.numpy()) / sizes[:, None]
+            index = graphs.graph_of_node[:, None].expand_as(h)
+            empty = h.new_empty(len(graphs), h.size(1))
+            return empty.scatter_reduce_(0, index, h, f"a{how}", include_self=False)
 
         rows = {"mean": pooled(graphs.x[:, : self.own])}
         if self.sparse is not None and graphs.descriptors is not None:
@@ -111,8 +131,10 @@ class Views:
         hops = [torch.cat([z, graphs.x[:, self.own :]], 1)]
         for _ in range(2):
             hops.append(torch.from_numpy(matrix @ hops[-1].numpy()))
-        summary = torch.stack([pooled(h, how) for h in hops for how in ("mean", "max", "min")], 1)
-        rows |= {"summary": summary.flatten(1), "structure": summary[..., width:].flatten(1)}
+        if {"summary", "structure"} & {*names}:
+            ways = ("mean", "max", "min")
+            summary = torch.stack([pooled(h, how) for h in hops for how in ways], 1)
+            rows |= {"summary": summary.flatten(1), "structure": summary[..., width:].flatten(1)}
         for name, frequency in (("coarse", 1), ("fine", 2)):
             if name in names:
                 pairs = frequency * torch.cat([z, hops[1][:, :width]], 1)

@@ -168,7 +168,9 @@ def members_of(plan: Plan, data: Prepared) -> list[Member]:
     committee, network, own_width = plan.committee, plan.network, data.features.own_width
     usual = {"auto": ["cheap", "network"], "none": ["network"]}
     listed = named(usual[committee] if isinstance(committee, str) else committee)
-    members: dict[str, Member] = {"cheap": CheapLearner(own_width, network.trainer.progress)}
+    members: dict[str, Member] = {
+        "cheap": CheapLearner(own_width, network.trainer.progress, network.device)
+    }
     for name, entry in listed.items():
         if not isinstance(entry, str):
             members[name] = Estimator(name, classifier_of(entry), own_width)
@@ -199,7 +201,10 @@ def fitted(
         skip_useless=skip,
         reads_truth=trainer.reads_true_labels,
     )
-    described = data.features, dataset.class_names, dataset.reader, asdict(trainer)
+    reader = dataset.reader
+    if "descriptors" in reader and [*fit.ensemble.members] == [GraphNetwork.name]:
+        reader = reader | {"descriptors": []}  # which prediction then does not compute
+    described = data.features, dataset.class_names, reader, asdict(trainer)
     names = committee if isinstance(committee, str) else list(named(committee))
     model = Model(fit.ensemble, names, *described).with_own_rule(refit=True)
     warn_of_ignored_classes(

@@ -123,7 +123,7 @@ class Model:
         device = resolve_device(device)
         other = partial(restored_member, own=own, device=device)
         restore: dict[str, Any] = dict.fromkeys(state["ensemble"]["members"], other) | {
-            CheapLearner.name: CheapPredictor.from_state,
+            CheapLearner.name: partial(CheapPredictor.from_state, device=device),
             GraphNetwork.name: partial(Networks.from_state, device=device, modules=own.modules),
         }
         restore |= readers or {}

@@ -50,14 +50,12 @@ def learn_targets(
     network = next((member for member in members if isinstance(member, GraphNetwork)), None)
     shared = None if network is None else SharedNetwork(network, graphs, list(problems.values()))
     known = torch.stack([problem.annotations.labelled for problem in problems.values()]).any(0)
-    bench, fits = (
-        Workbench(graphs, known.nonzero().flatten(), first.features.own_width, plan.seed),
-        {},
-    )
+    if isinstance(cheap := members[0], CheapLearner):
+        bench = Workbench(graphs, known.nonzero().flatten(), next(iter(problems.values())), cheap)
+        members[0] = replace(cheap, bench=bench)
+    fits = {}
     for target, (name, problem) in enumerate(problems.items()):
-        own: list[Any] = [
-            replace(m, bench=bench) if isinstance(m, CheapLearner) else m for m in members
-        ]
+        own: list[Any] = list(members)
         if shared is not None:
             own[-1] = _Fitted(GraphNetwork.name, shared.share(target))
         if plan.network.trainer.progress:

@@ -9,11 +9,11 @@ from gpcd.data import GraphDataset, from_networkx
 from gpcd.data.audit import audit
 from gpcd.data.dataset import TEST, TRAIN, UNKNOWN, VAL, unknown_labels
 from gpcd.data.duplicates import graph_hashes
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 
 
 def packed(graphs):
-    return PackedGraphs.from_data([from_networkx(graph) for graph in graphs])
+    return pack([from_networkx(graph) for graph in graphs])
 
 
 def paths(sizes, names):

@@ -3,7 +3,7 @@ import pytest
 
 from gpcd.data import from_networkx
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 
 
 def toy():
@@ -28,7 +28,7 @@ def test_text_attributes_are_not_dropped_silently():
 
 def test_directed_and_one_node_graphs_can_be_packed():
     graphs = [from_networkx(graph) for graph in (nx.empty_graph(1), nx.DiGraph([(0, 1)]))]
-    assert PackedGraphs.from_data(graphs).edge_index().tolist() == [[1], [2]]
+    assert pack(graphs).edge_index().tolist() == [[1], [2]]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from gpcd.data import features
 from gpcd.data.features import Features
 from gpcd.data.structural import structural_features
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 
 
 @given(st.integers(1, 9), st.lists(st.tuples(st.integers(0, 8), st.integers(0, 8)), max_size=25))
@@ -21,7 +21,7 @@ def test_structural_features_equal_networkx(size, pairs):
     graph = nx.empty_graph(size)
     graph.add_edges_from((u, v) for u, v in pairs if u != v)
     data = Data(edge_index=torch.tensor(pairs).T if pairs else None, num_nodes=size)
-    found = structural_features(PackedGraphs.from_data([data, data]))[size:]
+    found = structural_features(pack([data, data]))[size:]
     for node, degree in graph.degree:
         around = np.log1p([graph.degree[other] for other in graph[node]] or [0])
         expected = [math.log1p(degree), around.mean(), around.std(), around.min(), around.max()]
@@ -31,7 +31,7 @@ def test_structural_features_equal_networkx(size, pairs):
 
 @pytest.mark.parametrize(("kind", "width"), [("auto", 14), ("given", 6), ("structural", 8)])
 def test_scaling_comes_from_the_training_graphs_and_applies_to_new_ones(kind, width):
-    graphs = PackedGraphs.from_data(easy_graphs(30))
+    graphs = pack(easy_graphs(30))
     fitted, scaled = Features.fit(graphs, torch.arange(20), kind)
     assert scaled.x.size(1) == width
     torch.testing.assert_close(scaled.slice(0, 20).x.mean(0), torch.zeros(width), atol=1e-5, rtol=0)
@@ -40,7 +40,7 @@ def test_scaling_comes_from_the_training_graphs_and_applies_to_new_ones(kind, wi
 
 @pytest.mark.parametrize("kind", ["random", "structural"])
 def test_cached_features_equal_computed_ones(kind, monkeypatch):
-    graphs = PackedGraphs.from_data(easy_graphs(10))
+    graphs = pack(easy_graphs(10))
     computed = Features(kind, 6).apply(graphs).x
     monkeypatch.setattr(features, "_WORTH_CACHING", 0)
     for _ in "built", "read":
@@ -48,7 +48,7 @@ def test_cached_features_equal_computed_ones(kind, monkeypatch):
 
 
 def test_missing_features_are_named():
-    bare = PackedGraphs.from_data([Data(num_nodes=2)])
+    bare = pack([Data(num_nodes=2)])
     with pytest.raises(UserError, match="features=structural"):
         Features.fit(bare, torch.arange(1), "given")
     with pytest.raises(UserError, match="trained on 6"):

@@ -49,7 +49,7 @@ def test_bonds_and_descriptors(load, tmp_path):
     assert data.node_names == ["C", "C", "N", "H", "H"] and data.descriptions == ["CC#N", "[H][H]"]
     assert data.reader["edge_columns"][0] == {"name": "bond", "categories": ["SINGLE", "TRIPLE"]}
     assert data.graphs.edge_attr[:4, 1].tolist() == [0, 0, 1, 1]
-    assert data.graphs.descriptors[0, 1024 + 167].expm1().item() == pytest.approx(41.0265, 1e-4)
+    assert data.graphs.descriptors[0, 1024].expm1().item() == pytest.approx(41.0265, 1e-4)
     new = read_new_graphs(tmp_path / "m.csv", json.loads(json.dumps(data.reader))).graphs
     assert torch.equal(new.descriptors, data.graphs.descriptors)
     assert torch.equal(new.edge_attr, data.graphs.edge_attr)

@@ -13,7 +13,7 @@ from gpcd.data.dataset import TRAIN, VAL
 from gpcd.ensemble.folds import Folds
 from gpcd.ensemble.member import Member, Problem
 from gpcd.estimators.presets import preset
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 from gpcd.labels.annotations import Annotations
 from gpcd.labels.calibration import Blend
 from gpcd.members.cheap import CheapLearner
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def members():
-    graphs, nodes = PackedGraphs.from_data(easy_graphs(120)), planted(signal=0.5)[0]
+    graphs, nodes = pack(easy_graphs(120)), planted(signal=0.5)[0]
     design = Design.checked(
         preset("method", "gpcd_plus"), preset("encoder", "arma") | {"widths": [8]}, ["mean"]
     )

@@ -4,7 +4,7 @@ from torch_geometric.data import Data
 
 from builders import easy_graphs, loader_of
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 from gpcd.graphs.sparse import concatenate, normalised, transposed
 
 
@@ -14,24 +14,24 @@ def edge_set(graph):
 
 def test_selecting_gives_back_the_same_graphs():
     graphs, order = easy_graphs(12), [7, 0, 7, 11]
-    chosen = PackedGraphs.from_data(graphs).select(torch.tensor(order))
+    chosen = pack(graphs).select(torch.tensor(order))
     for position, original in enumerate(order):
         assert torch.equal(chosen.to_data(position).x, graphs[original].x)
         assert edge_set(chosen.to_data(position)) == edge_set(graphs[original])
 
 
 def test_chunks_partition_the_graphs():
-    packed = normalised(PackedGraphs.from_data(easy_graphs(30)))
+    packed = normalised(pack(easy_graphs(30)))
     chunks = packed.chunks(size=25)
     assert len(chunks) > 5
     torch.testing.assert_close(vars(concatenate(chunks)), vars(packed))
 
 
 def test_only_directed_graphs_get_a_transpose_of_their_own():
-    undirected = PackedGraphs.from_data(easy_graphs(5))
+    undirected = pack(easy_graphs(5))
     assert transposed(undirected) is undirected
     cycle = Data(edge_index=torch.tensor([[0, 1, 2], [1, 2, 0]]), num_nodes=3)
-    reverse = transposed(PackedGraphs.from_data([cycle]))
+    reverse = transposed(pack([cycle]))
     assert edge_set(reverse.to_data(0)) == [(0, 2), (1, 0), (2, 1)]
 
 
@@ -61,4 +61,4 @@ LOOP = torch.zeros(2, 1).long()
 )
 def test_a_faulty_graph_is_named(graph, message):
     with pytest.raises(UserError, match=f"Graph 2 {message}"):
-        PackedGraphs.from_data([*easy_graphs(2), graph])
+        pack([*easy_graphs(2), graph])

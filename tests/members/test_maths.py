@@ -7,7 +7,7 @@ from gpcd.data import noise
 from gpcd.ensemble.folds import Folds
 from gpcd.ensemble.sets import Conformal
 from gpcd.errors import UserError
-from gpcd.graphs import PackedGraphs
+from gpcd.graphs import pack
 from gpcd.labels.calibration import Blend
 from gpcd.members import ridge
 from gpcd.members.forest import Forest
@@ -97,7 +97,7 @@ def test_the_forest_predicts_as_its_trees_do_and_holds_each_group_out(monkeypatc
 
 
 def test_a_histogram_is_the_share_of_nodes_above_each_level():
-    graphs = PackedGraphs.from_data(easy_graphs(6))
+    graphs = pack(easy_graphs(6))
     views = Views.fit(graphs, 1, torch.Generator().manual_seed(0))
     x = graphs.to_data(4).x
     columns = torch.cat([x[:, :1] @ views.axes, x[:, 1:]], 1)

@@ -21,7 +21,7 @@ from torch_geometric.data import Data
 
 from builders import CPU, easy_graphs, easy_run, load_easy
 from gpcd.experiments.graph.run import plan_run
-from gpcd.graphs import GraphStore, Loader, PackedGraphs
+from gpcd.graphs import GraphStore, Loader, pack
 from gpcd.members.design import Design, store_for
 from gpcd.model.stored import Model
 from gpcd.settings.checks import defaults_of
@@ -151,7 +151,7 @@ def test_trains_on_awkward_graphs(name, device, encoder, precision):
 @every_method
 def test_a_prediction_depends_on_its_graph_alone(name, finished):
     method, graphs = Model.load(finished(name, "cpu").folder, "cpu").method, easy_graphs(12, seed=2)
-    loader = Loader.unlabelled(store_for(method, PackedGraphs.from_data(graphs), CPU))
+    loader = Loader.unlabelled(store_for(method, pack(graphs), CPU))
     apart = replace(loader, batch_size=1, candidates=torch.eye(3).repeat(4, 1))
     torch.testing.assert_close(method.logits(apart), method.logits(loader), rtol=1e-4, atol=1e-4)
 
@@ -164,7 +164,7 @@ def test_merging_nodes_changes_no_loss(name):
         for e in spokes
     ]
     method, loader = method_on(stars, 1 - torch.eye(4), name)
-    whole = GraphStore(PackedGraphs.from_data(stars), CPU)
+    whole = GraphStore(pack(stars), CPU)
     assert (loader.store.num_rows < whole.num_rows) == method.merges_nodes
     losses = []
     for store in (loader.store, whole):

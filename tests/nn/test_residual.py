@@ -7,7 +7,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GINEConv
 
 from builders import CPU
-from gpcd.graphs import GraphStore, Loader, PackedGraphs
+from gpcd.graphs import GraphStore, Loader, pack
 from gpcd.nn import GINEEncoder, Network, ResidualEncoder, encode
 from gpcd.nn.norm import NodeNorm
 
@@ -22,9 +22,7 @@ def graphs_with_edge_features(seed=0):
 
 
 def batch_of(graphs, merge_depth=None):
-    return next(
-        iter(Loader.unlabelled(GraphStore(PackedGraphs.from_data(graphs), CPU, merge_depth)))
-    )
+    return next(iter(Loader.unlabelled(GraphStore(pack(graphs), CPU, merge_depth))))
 
 
 def literal_residual(encoder, data):

@@ -12,7 +12,7 @@ from torch_geometric.utils import from_networkx
 
 from builders import CPU, loader_of
 from gpcd.data.structural import structural_features
-from gpcd.graphs import GraphBatch, PackedGraphs
+from gpcd.graphs import GraphBatch, pack
 from gpcd.methods import GPCD, Task
 from gpcd.nn import ARMAEncoder, Network, encode
 
@@ -147,7 +147,7 @@ def symmetric_graphs(seed, directed):
     shapes += [nx.random_labeled_tree(25, seed=seed), nx.empty_graph(3), nx.barbell_graph(4, 3)]
     graphs = [from_networkx(nx.Graph(nx.to_dict_of_lists(shape))) for shape in shapes]
     for graph in graphs:
-        graph.x = structural_features(PackedGraphs.from_data([graph]))
+        graph.x = structural_features(pack([graph]))
         if directed:
             graph.edge_weight = 1.0 + (graph.edge_index[0] < graph.edge_index[1])
     return graphs

@@ -58,11 +58,8 @@ def _remembered(work: Callable[..., Arrays], smiles: Sequence[str], *settings: A
 
 def _join(parts: list[Path], whole: Path) -> None:
     first = np.load(parts[0])
-    length = sum(len(np.load(part, mmap_mode="r")) for part in parts)
-    joined, start = (
-        np.lib.format.open_memmap(whole, "w+", first.dtype, (length, *first.shape[1:])),
-        0,
-    )
-    for array in map(np.load, parts):
-        joined[start : start + len(array)], start = array, start + len(array)
-    joined.flush()
+    shape = sum(len(np.load(part, mmap_mode="r")) for part in parts), *first.shape[1:]
+    with whole.open("wb") as file:
+        header = np.lib.format.header_data_from_array_1_0(first) | {"shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(np.load(part).tobytes() for part in parts)

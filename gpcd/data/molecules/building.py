@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpcd.data.molecules.descriptors import describer
+from gpcd.data.molecules.descriptors import descriptors
 from gpcd.data.molecules.parsing import chem, parse, quietly, standardised
 
 ATOMS = (
@@ -16,14 +16,22 @@ PLAIN_ATOMS, BONDS = ATOMS[:7], ("bond", "conjugated", "ring_bond", "stereo")
 _CHIRALITY = ("none", "R", "S", "r", "s")
 
 
-def build(smiles: Sequence[str], salts: str, full: bool) -> dict[str, Any]:
-    """`atoms` `[N, 9]`, `bonds` `[E, 6]` with their ends first, the `sizes` of both `[G, 2]`, and
-    if `full` the `descriptors`. Otherwise hydrogens stay as RDKit keeps them."""
-    atoms, bonds, sizes, rows, describe = list[int](), list[int](), [], [], describer()
+def build(smiles: Sequence[str], salts: str, full: bool, names: Sequence[str]) -> dict[str, Any]:
+    """`atoms` `[N, 9]`, `bonds` `[E, 6]` with their ends first, and the `sizes` of both `[G, 2]`.
+
+    With `names`, also those `descriptors`. Unless `full`, hydrogens stay as RDKit keeps them.
+    """
+    atoms, bonds, sizes, legacy = (
+        list[int](),
+        list[int](),
+        [],
+        chem().GetUseLegacyStereoPerception(),
+    )
     with quietly():
-        for molecule in (standardised(one, salts) if full else parse(one) for one in smiles):
+        molecules = [standardised(one, salts) if full else parse(one) for one in smiles]
+        for molecule in molecules:
             sizes.append((molecule.GetNumAtoms(), molecule.GetNumBonds()))
-            if not chem().GetUseLegacyStereoPerception():  # which then assigns no R or S
+            if not legacy:  # which then assigns no R or S
                 chem().AssignCIPLabels(molecule)
             smallest = molecule.GetRingInfo().MinAtomRingSize
             for index in range(sizes[-1][0]):
@@ -36,12 +44,11 @@ def build(smiles: Sequence[str], salts: str, full: bool) -> dict[str, Any]:
             for bond in map(molecule.GetBondWithIdx, range(sizes[-1][1])):
                 bonds += bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType()
                 bonds += bond.GetIsConjugated(), bond.IsInRing(), bond.GetStereo()
-            rows += [describe(molecule)] if full else []
-    return {
+        described = {"descriptors": descriptors(molecules, names)} if names else {}
+    return described | {
         "atoms": np.array(atoms, np.int16).reshape(-1, len(ATOMS)),
         "bonds": np.array(bonds, np.int16).reshape(-1, 2 + len(BONDS)),
         "sizes": np.array(sizes, np.int64),
-        "descriptors": np.array(rows, np.float32).reshape(len(smiles), -1),
     }
 
 
