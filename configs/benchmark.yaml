@@ -2,7 +2,7 @@ defaults:
   - train
   - _self_
 
-suite: epochs # or profile, causes, scaling, cgi, annotators, nodes, committee
+suite: epochs # or profile, causes, scaling, cgi, annotators, nodes, committee, million, molecules, round
 graphs: null # time a random sample of this many training graphs
 repeats: 3
 threads: null

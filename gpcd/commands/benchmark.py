@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from gpcd.commands.launch import launch
@@ -19,7 +20,17 @@ class BenchmarkConfig:
     """The keys that benchmark.yaml adds to train.yaml."""
 
     suite: Literal[
-        "epochs", "profile", "causes", "scaling", "cgi", "annotators", "nodes", "committee"
+        "epochs",
+        "profile",
+        "causes",
+        "scaling",
+        "cgi",
+        "annotators",
+        "nodes",
+        "committee",
+        "million",
+        "molecules",
+        "round",
     ]
     graphs: Count | None
     repeats: Count
@@ -54,6 +65,22 @@ def benchmark(composed: DictConfig) -> None:
         from gpcd.timing import committee
 
         figures = committee.figures(device)
+    elif settings.suite == "million":
+        from gpcd.timing import committee
+
+        figures = committee.million(device, settings.graphs or 1_000_000)
+    elif settings.suite == "molecules":
+        from gpcd.experiments.graph.data import load_dataset
+        from gpcd.experiments.graph.schema import check_config
+        from gpcd.timing import molecules
+
+        data = load_dataset(check_config(config), device)
+        figures = molecules.figures(data, device, config["seed"])
+    elif settings.suite == "round":
+        from gpcd.timing import rounds
+
+        given = HydraConfig.get().overrides.task
+        figures = rounds.figures([each for each in given if each.partition("=")[0] not in own])
     else:
         figures = _graph_figures(config, settings)
     for name, value in figures.items():

@@ -14,7 +14,7 @@ from gpcd.settings.checks import check_settings
 from gpcd.system.outputs import write_output
 
 _TITLE = "# gpcd check"
-_VERDICTS = {True: "ok", False: "FAILED", None: "timed"}
+_VERDICTS = {True: "ok", False: "FAILED", None: "note"}
 
 
 def check(

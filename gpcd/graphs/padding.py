@@ -21,11 +21,11 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, loader: Loader) -> Self:
-        """Room for nearly every shuffled batch, and for one more node."""
+        """Room for nearly every shuffled batch of its store, and for one more node."""
         count = min(loader.batch_size, len(loader.graphs))
 
         def room(sizes: Tensor) -> int:
-            own = sizes[loader.graphs].double()
+            own = sizes.double()
             return math.ceil(count * own.mean() + _DEVIATIONS * count**0.5 * own.std(correction=0))
 
         nodes, edges = loader.store.sizes()

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -49,7 +48,10 @@ class GPCDPlus(GPCD):
 
     uses_knowledge = finish_only_reports = True
     true_labels: Tensor
-    _taught: tuple[Tensor, float] | None = None
+    _noise_table: Tensor
+    _evidence: Tensor | None
+    _held_shares: Tensor | None
+    _taught: tuple[Tensor, Tensor, bool] | None = None
 
     def __init__(
         self,
@@ -75,28 +77,27 @@ class GPCDPlus(GPCD):
         self.node_scale, self.node_share, self.share_weight = node_scale, node_share, share_weight
         revealed = task.knowledge.true_labels
         revealed = torch.full((len(task.candidates),), -1) if revealed is None else revealed
-        self.register_buffer("true_labels", revealed, persistent=False)
+        self._noise = task.noise or task.knowledge.noise_model(task.candidates)
+        # Only a stated prior: holding the predictions to estimated shares can do harm.
+        prior = task.knowledge.prior if self._noise.form == "offsets" else None
+        tables = {
+            "true_labels": revealed,
+            "_evidence": task.evidence,
+            "_noise_table": self._noise.table.float(),
+            "_held_shares": None if prior is None else prior.float(),
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, table, persistent=False)
 
-    @cached_property
+    @property
     def noise(self) -> NoiseModel:
-        model = self.task.noise or self.task.knowledge.noise_model(self.task.candidates)
-        return replace(model, table=model.table.to(self.true_labels.device, torch.float32))
-
-    @cached_property
-    def _evidence(self) -> Tensor | None:
-        given = self.task.evidence
-        return None if given is None else given.to(self.true_labels.device)
+        return replace(self._noise, table=self._noise_table)
 
     def follow(self, posterior: Tensor, share: float, candidates: Tensor) -> Tensor:
         """The loss takes the expectation of the draws, which has less variance."""
-        self._taught = posterior.to(self.true_labels.device), share
+        device = self.true_labels.device
+        self._taught = posterior.to(device), torch.tensor(share, device=device), share == 1
         return candidates
-
-    @cached_property
-    def _held_shares(self) -> Tensor | None:
-        """Only a stated prior: holding the predictions to estimated shares can do harm."""
-        prior = self.task.knowledge.prior
-        return None if prior is None or self.noise.form != "offsets" else prior.to(self.noise.table)
 
     def start_epoch(self, epoch: int, loader: Loader) -> None:
         if epoch == 0 and self.noise.warning:
@@ -144,9 +145,11 @@ class GPCDPlus(GPCD):
         """`_own_misfit`, mixed with the cross-entropy against a committee's posterior."""
         if self._taught is None:
             return self._own_misfit(logits, batch)
-        posterior, share = self._taught
+        posterior, share, fully = self._taught
         taught = F.cross_entropy(logits.float(), posterior[batch.sample_id])
-        return taught if share == 1 else torch.lerp(self._own_misfit(logits, batch), taught, share)
+        if not torch.compiler.is_compiling() and fully:  # a branch would be compiled twice
+            return taught
+        return torch.lerp(self._own_misfit(logits, batch), taught, share)
 
     def _own_misfit(self, logits: Tensor, batch: GraphBatch) -> Tensor:
         """ℓ, mixed with L_ce as far as the noise model is unidentified. A revealed label rules."""

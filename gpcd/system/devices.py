@@ -44,3 +44,11 @@ def describe_device(device: torch.device) -> dict[str, str | int]:
     """For a run's record."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
     return {"device": name, "threads": torch.get_num_threads()}
+
+
+def has_half(precision: str) -> bool:
+    """Whether this CPU has instructions for that precision."""
+    if precision == "float32":
+        return True
+    name = {"bfloat16": "_is_mkldnn_bf16_supported", "float16": "_is_mkldnn_fp16_supported"}
+    return torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name[precision])()

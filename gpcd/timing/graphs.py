@@ -18,7 +18,7 @@ from gpcd.settings.groups import Config, build
 from gpcd.timing.measure import matmul_rate, seconds, seconds_and_peak
 from gpcd.timing.stock import stock_epoch
 from gpcd.training import Trainer
-from gpcd.training.compiling import compiled_loss, training_on
+from gpcd.training.compiling import compiled, training_on
 
 Figures = dict[str, float]
 _KERNELS = {
@@ -56,10 +56,10 @@ class Workload:
 
     def epoch(self, method: Method, loader: Loader) -> Callable[[], object]:
         optimiser = self.trainer.optimiser(method.to(self.device))
-        loss = compiled_loss(method, loader) if self.trainer.compile else None
+        loss = compiled(method, loader) if self.trainer.compile else None
 
         def epoch() -> None:
-            with training_on(method, loss):
+            with training_on(loss):
                 self.trainer.steps(method, optimiser, loader.shuffled())
 
         return epoch

@@ -21,11 +21,11 @@ from gpcd.methods import Method
 from gpcd.records.trackers import log_epoch
 from gpcd.settings import Count, NonNegative, Positive
 from gpcd.settings.checks import check_settings
-from gpcd.system.devices import deterministic
+from gpcd.system.devices import deterministic, has_half
 from gpcd.system.progress import progress
 from gpcd.system.seeding import seeded
 from gpcd.system.storage import check_version, read_tensors, write_tensors
-from gpcd.training.compiling import compiled_loss, training_on
+from gpcd.training.compiling import compiled, training_on
 from gpcd.training.controls import Controls, Hook, Steering
 from gpcd.training.optimiser import Optimiser
 from gpcd.training.progress import show_epoch, show_events
@@ -54,7 +54,7 @@ class Trainer:
         precision: A half precision turns on autocast, which pays on CUDA.
         deterministic: Use repeatable CUDA algorithms. A CPU always repeats.
         progress: Show a bar and a line for each epoch.
-        compile: Pad batches to one shape, and give the loss to `torch.compile`.
+        compile: Train through `torch.compile`.
         clip: The largest norm of the gradient. A longer one is scaled down to it.
     """
 
@@ -115,7 +115,7 @@ class Trainer:
         plateau = patience if self.schedule == "plateau" else math.inf
         steering = Steering(train, self.input_noise, plateau, hook)
         _warn_if_slow(self.precision, device)
-        loss = compiled_loss(method, train) if self.compile else None
+        fast = compiled(method, train) if self.compile else None
 
         epochs = range(len(result.history), self.epochs)
         for epoch in epochs if self.progress else progress(epochs, "Training", logged=False):
@@ -124,7 +124,7 @@ class Trainer:
             started = time.perf_counter()
             with seeded(seed, "epoch", epoch, device=device), deterministic(self.deterministic):
                 controls = steering.current(result)
-                with training_on(method, loss):
+                with training_on(fast):
                     entry = self._epoch(epoch, method, optimiser, steering, controls, seed)
                 with optimiser.averaged():
                     logits = None if val is None else method.logits(val.loader)
@@ -215,17 +215,12 @@ def _stale(result: Result, method: Method) -> int:
 
 
 def _warn_if_slow(precision: str, device: torch.device) -> None:
-    if precision != "float32" and device.type == "cpu" and not _has_half(precision):
+    if device.type == "cpu" and not has_half(precision):
         warnings.warn(
             f"This CPU has no {precision} instructions, so trainer.precision={precision} will be "
             "many times slower than float32.",
             stacklevel=3,
         )
-
-
-def _has_half(precision: str) -> bool:
-    name = {"bfloat16": "_is_mkldnn_bf16_supported", "float16": "_is_mkldnn_fp16_supported"}
-    return torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, name[precision])()
 
 
 def _check_finite(entry: dict[str, Any], method: Method, checkpoint: Path | None) -> None:

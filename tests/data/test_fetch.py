@@ -88,3 +88,9 @@ def test_a_member_of_an_archive(web):
     assert fetch(replace(FILE, in_archive=True))[0].read_bytes() == b"data"
     with pytest.raises(UserError, match=r"the archive has no b\.txt"):
         fetch(replace(FILE, name="set/b.txt", in_archive=True))
+
+
+def test_a_failed_download_does_not_blame_the_disk(web):
+    with pytest.raises(UserError, match=r"tried https://example\.org/a\.txt") as error:
+        fetch(FILE)
+    assert "space" not in str(error.value)

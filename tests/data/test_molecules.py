@@ -4,9 +4,9 @@ import pytest
 import torch
 from data_files import write
 
-from gpcd import migrations
+from gpcd import PartialLabelClassifier, migrations
 from gpcd.data import load_files, read_new_graphs
-from gpcd.data.molecules import scaffolds
+from gpcd.data.molecules import batches, building, scaffolds
 from gpcd.errors import UserError
 
 Chem = pytest.importorskip("rdkit.Chem")
@@ -130,3 +130,21 @@ def test_sdf(load):
 def test_scaffolds():
     numbers = scaffolds(["Cc1ccccc1", "Cl.Nc1ccccc1O", "C1CCCCC1", "CCO", "N", "C[C@H]1CCCCC1O"])
     assert numbers.tolist() == [2, 2, 1, 0, 0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("committee", "described"), [("none", False), (["cheap"], True)])
+def test_prediction_computes_descriptors_only_for_a_model_that_reads_them(committee, described):
+    smiles = [f"{'C' * size}{end}" for size in range(1, 13) for end in "ON"]
+    model = PartialLabelClassifier(committee=committee, epochs=1).fit(smiles, ["o", "n"] * 12)
+    assert (model._graphs(["CCO"]).descriptors is not None) == described
+    assert model.predict_proba(["CCO"]).shape == (1, 2)
+
+
+def test_many_molecules_are_built_in_chunks_and_only_once(load, monkeypatch):
+    smiles = table(*(f"{'C' * size}O" for size in range(1, 8)))
+    whole = load(smiles).graphs.digest()
+    monkeypatch.setattr(batches, "_CHUNK", 3)
+    assert load(smiles).graphs.digest() == whole
+    monkeypatch.setattr(building, "standardised", None)
+    assert load(smiles).graphs.digest() == whole

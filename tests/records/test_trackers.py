@@ -1,6 +1,9 @@
+from unittest import mock
+
 import pytest
 
 from builders import easy_run
+from gpcd.records import trackers
 from gpcd.records.folders import Run
 from gpcd.records.identity import Identity
 from gpcd.records.trackers import log_epoch
@@ -62,3 +65,13 @@ def test_training_reaches_tensorboard_and_tracking_is_not_part_of_a_run(tmp_path
     assert [point.value for point in log.Scalars("loss")] == pytest.approx(losses)
     assert log.Scalars("result/test_accuracy")[0].value == pytest.approx(record["test_accuracy"])
     assert easy_run(tmp_path, *settings).claim
+
+
+def test_a_tracker_that_keeps_the_run_waiting_is_dropped(monkeypatch, tmp_path):
+    down = mock.Mock(**{"log.side_effect": ConnectionError("down")})
+    monkeypatch.setattr(trackers, "_OPEN", {tmp_path: {"mlflow": down}})
+    for wait, calls in ((60, 2), (-1, 3)):
+        monkeypatch.setattr(trackers, "_LONGEST_WAIT", wait)
+        for epoch in (1, 2):
+            log_epoch(tmp_path, {"epoch": epoch})
+        assert down.log.call_count == calls

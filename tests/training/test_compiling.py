@@ -7,7 +7,6 @@ import torch
 from method_contract import HURRIED, method_on
 
 from builders import easy_graphs, easy_run
-from gpcd.errors import UserError
 from gpcd.graphs.padding import Shape
 from gpcd.system.storage import read_tensors
 
@@ -39,23 +38,31 @@ def test_padding_changes_no_loss_gradient_or_statistic(name, encoder):
     torch.testing.assert_close(*found, atol=2e-4, rtol=1e-3)
 
 
-def test_a_compiled_run_is_one_graph_and_trains_as_the_eager_one_does(tmp_path, monkeypatch):
-    traced, whole = [], torch.__version__ >= "2.13"  # older compilers split the graph
+@pytest.fixture
+def traced(monkeypatch):
+    """The graphs that the compiler is given. They run as they are."""
+    graphs = []
+    torch.compiler.reset()
+    backend = lambda graph, _: graphs.append(graph) or graph.forward  # noqa: E731
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    return graphs
 
-    def backend(graph, _):
-        traced.append(graph)
-        return graph.forward
 
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=whole))
+@pytest.mark.parametrize(
+    "own",
+    [
+        ("method=gpcd",),
+        ("method=gpcd_plus", "committee=[cheap,network]", "resolve_folds=3", "+dataset.count=200"),
+        ("method=cc", "encoder=gin"),
+        ("method=dir",),
+    ],
+)
+def test_a_compiled_run_trains_as_the_eager_one_does(tmp_path, traced, own):
     states = []
     for choice in ("false", "true"):
-        own = "method=gpcd", "trainer.epochs=2", "trainer.lr=0.001", f"trainer.compile={choice}"
-        easy_run(tmp_path / choice, *own).execute()
+        short = "trainer.epochs=2", "trainer.lr=0.001", f"trainer.compile={choice}"
+        easy_run(tmp_path / choice, *own, *short).execute()
         states.append(read_tensors(tmp_path / choice / "checkpoint.pt")["method"])
-    assert len(traced) == 1 if whole else traced
     torch.testing.assert_close(*states, atol=1e-4, rtol=0)
-
-
-def test_a_method_that_changes_edges_is_refused(tmp_path):
-    with pytest.raises(UserError, match="neither reads nor changes edges"):
-        easy_run(tmp_path, "method=pico", "trainer.compile=true").execute()
+    once = "gpcd" in own[0] and torch.__version__ >= "2.13"  # older compilers split the graph
+    assert len(traced) == 1 if once else traced
