@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+from scipy.sparse import csr_matrix
 from sklearn.ensemble import RandomForestClassifier
 
 from gpcd.data.dataset import TEST, TRAIN, VAL
@@ -32,7 +33,7 @@ METRICS = {
 def scores(record: Record) -> Iterator[dict[str, Any]]:
     """With several targets, each has its own forest, and the figures are means."""
     config, folder = record["config"], Path(record["folder"])
-    x = torch.from_numpy(morgan(load_dataset(config).descriptions))
+    x = csr_matrix(morgan(load_dataset(config).descriptions))
     places = [folder / target["folder"] for target in record.get("targets", {}).values()]
     each = [_of_target(place, x, config["seed"]) for place in places or [folder]]
     for model in ("gpcd", "forest"):
@@ -49,13 +50,15 @@ def scores(record: Record) -> Iterator[dict[str, Any]]:
         )
 
 
-def _of_target(folder: Path, x: torch.Tensor, seed: int) -> dict[str, dict[str, Any]]:
+def _of_target(folder: Path, x: csr_matrix, seed: int) -> dict[str, dict[str, Any]]:
     stored = {key: torch.from_numpy(v) for key, v in read_predictions(folder).items()}
     splits, votes, y = stored["splits"], stored["candidates"], stored["y"]
     known = ((splits == TRAIN) | (splits == VAL)) & (votes[:, 0] != votes[:, 1])
     test = (splits == TEST) & (y >= 0)
-    forest = RandomForestClassifier(500, random_state=seed).fit(x[known], votes[known].argmax(1))
-    theirs = torch.from_numpy(forest.predict_proba(x[test])).clamp_min(1e-6).log()
+    forest = RandomForestClassifier(500, random_state=seed).fit(
+        x[known.numpy()], votes[known].argmax(1)
+    )
+    theirs = torch.from_numpy(forest.predict_proba(x[test.numpy()])).clamp_min(1e-6).log()
     return {
         model: class_balanced(logits, y[test])
         | {"calibration": calibration_error(logits.softmax(1), y[test]), "tested": int(test.sum())}

@@ -20,7 +20,7 @@ def pack(graphs: Iterable[Any]) -> PackedGraphs:
     packed = concatenate(_chunks(enumerate(graphs)))
     assert packed.weight is not None
     details = {name: getattr(packed, name) for name in ("edge_attr", "graph_x", "descriptors")}
-    kept = {name: part if part.size(1) else None for name, part in details.items()}
+    kept: Any = {name: part if part.size(1) else None for name, part in details.items()}
     return replace(packed, weight=packed.weight if (packed.weight != 1).any() else None, **kept)
 
 

@@ -15,7 +15,7 @@ from gpcd.errors import UserError
 from gpcd.graphs import PackedGraphs
 from gpcd.labels.calibration import Blend, log_likelihoods
 from gpcd.members.embedding import Embedding, unit
-from gpcd.members.forest import Forest
+from gpcd.members.forest import MOST_DRAWS, Forest
 from gpcd.members.kernels import Kernel, Kind
 from gpcd.members.ridge import fit_ridge, held_out_logits
 from gpcd.members.views import Views
@@ -41,6 +41,7 @@ _TRIAL_GRAPHS, _TRIAL_RANK, _TRIAL_FOLDS = 1500, 256, 3
 _RANK, _FOLDS = 1024, 8
 _MOST_ITEMS = 50_000  # that it learns from, which bounds its memory
 _ITEMS_FOR_ALL_FOLDS = 5000  # beyond which fewer folds leave enough to learn from
+_DRAWS_TIMES_CLASSES = 40_000  # with few classes, a tree of the same size can draw more
 _PROFILE_RANK = 128
 _CPU = torch.device("cpu")
 _MOST_KERNELS, _LEAST_SHARE = 3, 0.1
@@ -210,9 +211,13 @@ class CheapLearner(Member):
         names = tuple(name for name in _FOR_THE_FOREST if name in bench.names) or ("mean",)
         rows = bench.rows(["mean", *(c.view for c in choices), *names * (budget == 1)])
         if budget == 1:  # before the kernels, so that its copy of the views is gone by then
-            seed, posterior = derive_seed(problem.seed, "forest"), evidence.softmax(1)
+            seed = derive_seed(problem.seed, "forest")
             forest, out_of_bag = Forest.fit(
-                _by_column(rows, names, own), posterior, folds.groups, seed
+                _by_column(rows, names, own),
+                evidence.softmax(1),
+                folds.groups,
+                seed,
+                most_draws=max(MOST_DRAWS, _DRAWS_TIMES_CLASSES // evidence.size(1)),
             )
 
         count = max(3, int(_FOLDS * min(budget, _ITEMS_FOR_ALL_FOLDS / len(items))))

@@ -12,7 +12,7 @@ from gpcd.system.progress import progress
 from gpcd.system.storage import stored_fields
 
 _TREES, _LEAF = 160, 3
-_MOST_DRAWS = 4000  # for one tree, so that the forest's size is bounded
+MOST_DRAWS = 4000  # for one tree, so that the forest's size is bounded
 _SMOOTHING = 0.03
 
 
@@ -36,7 +36,13 @@ class Forest:
 
     @classmethod
     def fit(
-        cls, rows: Tensor, posterior: Tensor, groups: Tensor, seed: int, count: int = _TREES
+        cls,
+        rows: Tensor,
+        posterior: Tensor,
+        groups: Tensor,
+        seed: int,
+        count: int = _TREES,
+        most_draws: int = MOST_DRAWS,
     ) -> tuple[Self, Tensor]:
         """Regress `posterior` `[n, D]` on `rows` `[n, F]`.
 
@@ -47,7 +53,7 @@ class Forest:
 
         x, y = np.asfortranarray(rows, np.float32), posterior.double().numpy()
         distinct, group = np.unique(groups, return_inverse=True)
-        draws = max(1, round(len(distinct) * min(1, _MOST_DRAWS / len(x))))
+        draws = max(1, round(len(distinct) * min(1, most_draws / len(x))))
         random, trees, depth = np.random.default_rng(seed), [], 0
         sums, counts = np.zeros_like(y), np.zeros((len(y), 1))
         for state in progress(

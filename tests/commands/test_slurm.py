@@ -22,13 +22,13 @@ def has_slurm():
 
 
 @pytest.mark.skipif(not has_slurm(), reason="needs Slurm, and GPCD_TEST_SLURM=1 to submit jobs")
-def test_an_array_with_a_preempted_job_and_a_failed_one(tmp_path, monkeypatch, capsys):
+def test_an_array_with_a_preempted_job_and_a_failed_one(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     monkeypatch.setenv("PREEMPT_AT_STEP", "10")
     run = (*EASY, "method._target_=mortal_method.Mortal", "encoder.widths=[8]", "trainer.epochs=8")
     launcher = "hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=1"
-    with pytest.raises(SystemExit, match="1 of 2 runs failed"):
-        command("train", "-m", *run, *launcher, "trainer.lr=0.01,1e30", f"runs={tmp_path}/slurm")
+    sweep = *run, *launcher, "trainer.lr=0.01,1e30", f"runs={tmp_path}/slurm"
+    assert "1 of 2 runs failed" in command("train", "-m", *sweep)
     (failure,), (done,) = (list(tmp_path.rglob(f"{name}.json")) for name in ("failure", "result"))
     assert "diverged" in failure.read_text()
     logs = {path.name: path.read_text() for path in tmp_path.rglob("*_log.out")}
