@@ -40,11 +40,11 @@ class CausalInference:
     """Decide, node by node, how far a trained model should trust the neighbours.
 
     Args:
-        model: A module or function from `(x, edge_index)` to logits, or from a `Data`. It also
-            gets the edge attributes that it names, such as `edge_weight`. It is not changed.
-            Or an `Evidence` of predictions that were made elsewhere.
-        chooser: `"stacked"`, `"svm"` (the published choice model), a scikit-learn classifier
-            to take the SVM's place, or a `StackedChooser` or `ChoiceModel` with other settings.
+        model: A module or function from `(x, edge_index)` to logits, or from a `Data`. It also gets
+            the edge attributes that it names, such as `edge_weight`. It is not changed. Or an
+            `Evidence` of predictions that were made elsewhere.
+        chooser: `"stacked"`, `"svm"` (the published choice model), a scikit-learn classifier to
+            take the SVM's place, or a `StackedChooser` or `ChoiceModel` with other settings.
         samples: K, the number of predictions under edge dropping.
         drop_rate: The share of edges dropped in each.
         assessment_folds: The folds behind `assessment_`; 0 skips it.
@@ -56,6 +56,19 @@ class CausalInference:
         fallback_: If there was too little to learn from, why; the original labels are then kept.
         transition_: The category transition matrix T `[C, C]`.
         chooser_: The fitted chooser.
+
+    Examples:
+        >>> import torch
+        >>> from torch_geometric.data import Data
+        >>> from gpcd.cgi import APPNP, train_model
+        >>> from gpcd.data.nodes import add_cross_edges, load_digits
+        >>> digits = add_cross_edges(load_digits(), 0.5)
+        >>> data = Data(x=digits.x, edge_index=digits.edge_index, y=digits.y)
+        >>> part = torch.arange(data.num_nodes) % 3  # training, held out, and test nodes
+        >>> model = train_model(lambda: APPNP(64, 10), data, part == 0, epochs=20)
+        >>> cgi = CausalInference(model, samples=5).fit(data, part == 1, part == 0)
+        >>> bool((cgi.predict(data).labels == data.y)[part == 2].float().mean() > 0.9)
+        True
     """
 
     _votes: Any = None
@@ -88,15 +101,17 @@ class CausalInference:
         self.assessment_folds, self.seed = assessment_folds, seed
 
     def fit(self, data: Any, mask: Any, train_mask: Any = None, *, posteriors: Any = None) -> Self:
-        """Learn to choose from the labelled nodes in `mask`, which the model has not trained on.
+        """Learn to choose, from the labels in `mask` and `train_mask`. No other label is read.
 
-        `train_mask` marks the nodes that it did train on; their labels inform their neighbours.
-        No other label is read. Either may be a bool mask or a list of nodes.
-
-        Without clean labels, pass `posteriors` `[N, C]`: each node's class probabilities given its
-        candidates and a prediction made without them. `data.y` is then not read. A posterior
-        draws on the neighbours' labels, so if there are `data.candidates` `[N, C]`, a node votes
-        with those times ŷ, and does not hand its neighbours their own labels back.
+        Args:
+            data: A PyG `Data` with `x`, `edge_index` and the labels `y`.
+            mask: Labelled nodes that the model has not trained on, as a bool mask or a list.
+            train_mask: The nodes that it did train on. Their labels inform their neighbours.
+            posteriors: In place of `data.y`, where labels are doubtful: each node's class
+                probabilities `[N, C]`, given its candidates and a prediction made without them. A
+                posterior draws on the neighbours' labels. So if there are `data.candidates` `[N,
+                C]`, a node votes with those times ŷ, and does not hand its neighbours their own
+                labels back.
         """
         check_graph(data)
         held_out, trained = as_mask(mask, data, "mask"), as_mask(train_mask, data, "train_mask")
@@ -128,9 +143,12 @@ class CausalInference:
         """Train the model on all labels in `mask`, and the chooser on out-of-fold predictions.
 
         Args:
-            train: `train(data, mask)` returns a new model trained on the nodes in its `mask`.
-                Its `data.y` is −1 elsewhere. It is called `folds + 1` times; the first model,
-                which sees all labels, becomes `.model`.
+            train: `train(data, mask)` returns a new model trained on the nodes in its `mask`. Its
+                `data.y` is −1 elsewhere. It is called `folds + 1` times; the first model, which
+                sees all labels, becomes `.model`.
+            data: A PyG `Data` with `x`, `edge_index` and the labels `y`.
+            mask: The labelled nodes, as a bool mask or a list.
+            folds: Into how many parts those are cut.
             settings: The other arguments of the constructor.
         """
         check_graph(data)
@@ -157,9 +175,11 @@ class CausalInference:
     def predict(self, data: Any, known_mask: Any = None) -> Prediction:
         """Label every node of `data`.
 
-        If `data.x` is as it was in `fit`, the labels given there inform their neighbours again,
-        whatever the edges are now, and `data.y` is not read. On other nodes, `known_mask` marks
-        the labels that may be used in that way. A node with such a label keeps it.
+        Args:
+            data: A PyG `Data` with `x` `[N, F]` and `edge_index`.
+            known_mask: The nodes whose `data.y` may inform their neighbours, and which keep that
+                label. It is needed unless `data.x` is as it was in `fit`. Then the labels given to
+                `fit` are used again, whatever the edges are now, and `data.y` is not read.
         """
         self._check_fitted()
         check_graph(data)
@@ -180,7 +200,11 @@ class CausalInference:
         return Prediction(labels, chances, original, isolated, uncertainty, self.fallback_)
 
     def save(self, path: str | Path) -> None:
-        """Write what was learned to one file, without the model and without pickles."""
+        """Write what was learned to one file, without the model and without pickles.
+
+        Args:
+            path: The file to write.
+        """
         self._check_fitted()
         kinds = [kind for kind, chooser in CHOOSERS.items() if type(self.chooser) is chooser]
         options = dict(vars(self.chooser))
@@ -207,11 +231,13 @@ class CausalInference:
 
     @classmethod
     def load(cls, path: str | Path, model: Any, chooser: Any = None) -> Self:
-        """Read what `save` wrote, around the same `model`.
+        """Read what `save` wrote.
 
-        A module with other weights is refused here, and another function by `predict`.
-
-        A scikit-learn classifier of your own is not stored: pass it again as `chooser`.
+        Args:
+            path: The file that `save` wrote.
+            model: The model that it was fitted to. A module with other weights is refused here, and
+                another function by `predict`.
+            chooser: Your own scikit-learn classifier, if you gave one, since it is not stored.
         """
         header, arrays = read_archive(Path(path))
         try:

@@ -37,8 +37,11 @@ class Evidence:
     ) -> "Evidence":
         """Take predictions made elsewhere: `[N, C]` logits or probabilities, in arrays or tensors.
 
-        `samples` yields the predictions under edge dropping, and is read one at a time.
-        Without any, the causal uncertainty is 0.
+        Args:
+            original: The predictions with all edges.
+            isolated: The predictions without any edge.
+            samples: The predictions under edge dropping, which are read one at a time. Without any,
+                the causal uncertainty is 0.
         """
         original, isolated = as_scores(original), as_scores(isolated)
         read = reading(original, isolated)
@@ -57,6 +60,13 @@ def intervene(
 
     A node is not its own neighbour, so self-loops always stay. No label is read. The samples and
     their statistics stay on the model's device; only the four results are copied to the CPU.
+
+    Args:
+        model: A trained module or function, called as `model(x, edge_index)` or `model(data)`.
+        data: A PyG `Data` with `x` `[N, F]` and `edge_index`.
+        samples: K, the number of predictions under random edge dropping.
+        drop_rate: The probability that a pair of neighbours is dropped in one of those.
+        seed: Decides which edges are dropped.
     """
     check_graph(data)
     check_sampling(samples, drop_rate)

@@ -61,6 +61,12 @@ class NodeModel(nn.Module):
 
     Every model starts with dropout and a linear layer of `width` outputs, which exploit sparse
     features. Edge weights are constants: no gradient reaches them.
+
+    Args:
+        in_channels: The number of features of a node.
+        width: The width of the first linear map.
+        dropout: The share of the inputs of a layer that training drops.
+        bias: Whether that map has a bias.
     """
 
     def __init__(self, in_channels: int, width: int, dropout: float, bias: bool = True) -> None:
@@ -88,7 +94,14 @@ class NodeModel(nn.Module):
 
 
 class MLP(NodeModel):
-    """Two layers that ignore the edges."""
+    """Two layers that ignore the edges.
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+    """
 
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
@@ -104,7 +117,16 @@ class MLP(NodeModel):
 
 
 class APPNP(MLP):
-    """Z ← (1 − α) Â Z + α H for `steps` steps from Z = H = MLP(x) (Gasteiger et al. 2019)."""
+    """Z ← (1 − α) Â Z + α H for `steps` steps from Z = H = MLP(x) (Gasteiger et al. 2019).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+        steps: How often the predictions are propagated.
+        teleport: α, the share of a node's own prediction in each step.
+    """
 
     def __init__(
         self,
@@ -126,7 +148,15 @@ class APPNP(MLP):
 
 
 class DAGNN(MLP):
-    """Σ_k σ(Z_k s) Z_k over Z_k = Â^k MLP(x), k = 0 … `steps` (Liu et al. 2020)."""
+    """Σ_k σ(Z_k s) Z_k over Z_k = Â^k MLP(x), k = 0 … `steps` (Liu et al. 2020).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+        steps: How often the predictions are propagated.
+    """
 
     def __init__(
         self,
@@ -148,7 +178,14 @@ class DAGNN(MLP):
 
 
 class GCN(NodeModel):
-    """Â ReLU(Â X W₁ + b₁) W₂ + b₂ (Kipf and Welling 2017)."""
+    """Â ReLU(Â X W₁ + b₁) W₂ + b₂ (Kipf and Welling 2017).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+    """
 
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
@@ -164,7 +201,14 @@ class GCN(NodeModel):
 
 
 class SAGE(NodeModel):
-    """Two layers of h ← h W + mean over neighbours of h W′ (Hamilton et al. 2017)."""
+    """Two layers of h ← h W + mean over neighbours of h W′ (Hamilton et al. 2017).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+    """
 
     def __init__(
         self, in_channels: int, num_classes: int, hidden: Count = 64, dropout: Rate = 0.5
@@ -180,7 +224,15 @@ class SAGE(NodeModel):
 
 
 class JKNet(NodeModel):
-    """GCN layers whose outputs are concatenated, then a linear layer (Xu et al. 2018)."""
+    """GCN layers whose outputs are concatenated, then a linear layer (Xu et al. 2018).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+        layers: The number of GCN layers.
+    """
 
     def __init__(
         self,
@@ -226,7 +278,15 @@ class Attention(nn.Module):
 
 
 class GAT(NodeModel):
-    """Two attention layers; the first has `heads` heads of width `hidden` (Veličković 2018)."""
+    """Two attention layers; the first has `heads` heads of width `hidden` (Veličković 2018).
+
+    Args:
+        in_channels: The number of features of a node.
+        num_classes: The number of classes.
+        hidden: The width of the hidden layers.
+        dropout: The share of the inputs of a layer that training drops.
+        heads: The number of attention heads of the first layer.
+    """
 
     def __init__(
         self,

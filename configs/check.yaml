@@ -2,8 +2,8 @@ defaults:
   - _self_
   - quiet
 
-device: auto
-out: gpcd-check.md
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
+out: gpcd-check.md # the report to write
 graphs: 1797 # of the digits
 repeats: 3 # of each timing
 

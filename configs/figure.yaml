@@ -8,7 +8,7 @@ out: figures # the folder for the PNG and the PDF
 where: null # only runs with these settings, as in where={trainer.epochs:25}
 count: null # graphs to show; by default 6 in Figure 3, 12 in 9 and 10, and 1000 in 5 and auc
 input: null # for Figures 3, 9 and 10: new graphs to show, as for predict.py
-device: auto
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 
 # Nested as in table.yaml. The command line needs no prefix: method=cc,gpcd.
 only:

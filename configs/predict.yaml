@@ -10,7 +10,7 @@ details: false # write every class's probability and the prediction set
 coverage: 0.9 # of those sets
 same_nodes: null # for nodes: false for another graph, true if their features have changed much
 trusted: [] # types from outside scikit-learn that the model's classifiers may hold
-device: auto
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 parser: null # for sentences: where the run's spaCy model is now, if it has moved
 embedder: null # likewise for its text encoder
 dataset: # where the input must be read otherwise than the training data was

@@ -7,7 +7,7 @@ out: null # the HTML file; by default report.html in that folder
 input: null # where the run's dataset.path is now, if it has moved
 examples: true # false reads no data, and shows no graphs or words
 queue: 100 # doubtful items to answer in the page, up to 1000
-device: auto
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 
 hydra:
   help:

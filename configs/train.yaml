@@ -25,16 +25,16 @@ resolve_folds: ${oc.select:dataset.suggested.resolve_folds,auto} # extra models,
 coverage: 0.9 # of prediction sets
 
 split: # shares, for data sets that do not prescribe their splits
-  val: 0.1
-  test: 0.1
+  val: 0.1 # the share of validation graphs
+  test: 0.1 # the share of test graphs
   by: random # or stratified, scaffold; the groups of a `group` column are never cut
   folds: null # cross-validation: hold out `fold`, counting from 0, instead of `test`
-  fold: 0
+  fold: 0 # which of the folds is held out
   duplicates: together # identical graphs stay in one part; `anywhere` is for papers' protocols
 
 trainer: # the recipe sets epochs, lr and average, and may set others
-  batch_size: 32
-  weight_decay: 0.0
+  batch_size: 32 # graphs in a step
+  weight_decay: 0.0 # Adam's
   clip: null # the largest norm of the gradient
   selection: auto # the validation criterion that picks the epoch; see docs/configuration.md
   # Stop after this many epochs without a better one, counted from the end of a method's warm-up.
@@ -45,7 +45,7 @@ trainer: # the recipe sets epochs, lr and average, and may set others
   input_noise: 0.0 # Gaussian noise on node features, in their standard deviations
   precision: float32 # bfloat16 or float16 turn on mixed precision, which is meant for CUDA
   deterministic: false # repeatable CUDA algorithms; a CPU repeats anyway, for one number of threads
-  compile: false # steps of one shape, through torch.compile; see docs/performance.md
+  compile: false # train through torch.compile; see docs/performance.md
   progress: true # bars, and a line for each epoch
 
 hydra:

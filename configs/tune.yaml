@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 trials: 20 # for each method, data set and split; the first has the defaults
-out: tuned.yaml
+out: tuned.yaml # the best settings, for train's tuned=FILE
 runs: runs # the trials go to its .tuning
 metric: auto # the validation score that selects the epoch; or accuracy, vote_share, ...
 

@@ -10,6 +10,22 @@ import yaml
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
+CONFIGS = """# Configs
+
+A comment beside each key of a command says what it does. In a group's file, `_target_` names a
+function or class, and the other keys are its arguments. These keys are no arguments:
+
+| Key | Meaning |
+|---|---|
+| `name` | What folders and tables call this choice |
+| `defaults` | The other groups that this choice brings along |
+| `note` | A remark that tables add to a method's name |
+| `search` | What [`gpcd tune`](../tuning.md#the-search-space) tries for a method |
+| `features`, `random_width`, `standardise` | A data set's [node features](../data.md#features) |
+| `nearest` | Each class's nearest classes, for `noise=competitive` |
+| `class_shares` | The published class shares, for `knowledge=prior` |
+| `suggested` | The `lr`, `epochs`, `committee` and `resolve_folds` that suit a data set |
+| `sweep` | The runs of [an experiment](../sweeps.md#your-own-experiment) |"""
 
 
 @cache
@@ -54,7 +70,7 @@ def _page(module: str, names: set[str]) -> str:
 
 
 def _configs() -> str:
-    parts, group = ["# Configs"], None
+    parts, group = [CONFIGS], None
     folder = ROOT / "configs"
     for path in sorted(folder.rglob("*.yaml"), key=lambda path: (path.parent, path.name)):
         if path.parent != group:
@@ -62,4 +78,8 @@ def _configs() -> str:
             parts.append(f"## {'Commands' if group == folder else group.relative_to(folder)}")
         settings = path.read_text("utf-8").partition("\nhydra:\n  help:")[0]
         parts.append(f"### {path.stem}\n\n```yaml\n{settings.strip()}\n```")
+        if (target := yaml.safe_load(path.read_bytes()).get("_target_", "")).startswith("gpcd."):
+            parts.append(f"[`{target}`]({target.rpartition('.')[0]}.md) explains these keys.")
+        elif target:
+            parts.append(f"These keys are the arguments of `{target}`.")
     return "\n\n".join(parts)

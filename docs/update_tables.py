@@ -1,7 +1,7 @@
 """Rewrite the manual's measured tables from results/: python docs/update_tables.py
 
 A table stands between `<!-- SCRIPT.py ARGUMENTS -->` and `<!-- end -->`, for a script in scripts/
-or docs/. Its notes are folded away below it.
+or docs/studies/. Data sets get their proper names, and the notes are folded away.
 """
 
 import contextlib
@@ -18,13 +18,22 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TABLE = re.compile(r"^(<!-- (\w+\.py .*?) -->\n).*?^(?=<!-- end -->)", re.MULTILINE | re.DOTALL)
 NOTES = re.compile(r"(^- .*\n)+", re.MULTILINE)
 FOLDED = '<details markdown="1"><summary>Notes</summary>\n\n\\g<0>\n</details>\n'
+NAMES = {
+    "amazon_photo": "Amazon Photo", "b3db": "B3DB", "birdsong": "BirdSong",
+    "chameleon": "Chameleon", "citeseer": "Citeseer", "cora": "Cora", "cora_metattack": "Cora",
+    "digits": "Digits", "graph_twitter": "Graph-Twitter", "hiv": "HIV", "llmjudge": "LLMJudge",
+    "lost": "Lost", "minesweeper": "Minesweeper", "motif": "Spurious-Motif", "music": "Music",
+    "polarity": "Polarity", "pubmed": "Pubmed", "rated_tweets": "Rated tweets",
+    "solubility": "Solubility", "squirrel": "Squirrel", "tox21": "Tox21",
+    "trec rules": "TREC rules", "youtube rules": "YouTube rules",
+}  # fmt: skip
+NAME = re.compile(rf"(?:(?<=\| )|(?<=^- ))({'|'.join(NAMES)})\b", re.MULTILINE)
 
 
 def printed(command: str) -> str:
     name, *arguments = shlex.split(command)
-    script = next(
-        str(path) for path in (ROOT / "scripts" / name, ROOT / "docs" / name) if path.exists()
-    )
+    folders = ROOT / "scripts", ROOT / "docs" / "studies"
+    script = next(str(folder / name) for folder in folders if (folder / name).exists())
     with (
         contextlib.chdir(ROOT),
         patch.object(sys, "argv", [script, *arguments]),
@@ -36,7 +45,9 @@ def printed(command: str) -> str:
 
 def updated(text: str) -> str:
     def fresh(found: re.Match[str]) -> str:
-        return f"{found[1]}\n{NOTES.sub(FOLDED, printed(found[2])).rstrip()}\n\n"
+        table = NAME.sub(lambda name: NAMES[name[0]], printed(found[2]))
+        table = re.sub(r"-{4,}", "---", re.sub(r" {2,}", " ", table))  # without the padding
+        return f"{found[1]}\n{NOTES.sub(FOLDED, table).rstrip()}\n\n"
 
     return TABLE.sub(fresh, text)
 

@@ -23,7 +23,13 @@ _POOL = 4  # the centres are refined on a sample this many times that of the elb
 
 
 class Nodes(NamedTuple):
-    """Embeddings `[N, H]`, their δ `[N, D]`, and how many nodes each row stands for `[N]`."""
+    """Embeddings `[N, H]`, their δ `[N, D]`, and how many nodes each row stands for `[N]`.
+
+    Attributes:
+        embeddings: ψ(G), `[N, H]`.
+        scores: δ of those, `[N, D]`.
+        multiplicity: `[N]`; how many nodes each row stands for. By default one.
+    """
 
     embeddings: Tensor
     scores: Tensor
@@ -65,6 +71,9 @@ def elbow_kmeans(
 
     Args:
         points: `[N, H]`.
+        tolerance: The mean squared error at which the search stops.
+        max_clusters: The largest k to try.
+        seed: Decides the points that are drawn.
 
     Returns:
         The centres `[k, H]`, with k at most the number of distinct points.

@@ -19,22 +19,42 @@ def accuracy(logits: Tensor, y: Tensor) -> float | None:
 
 
 def covering_rate(logits: Tensor, candidates: Tensor) -> float:
-    """How often the predicted class is a candidate. It favours a class that is in most sets."""
+    """How often the predicted class is a candidate. It favours a class that is in most sets.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     return _mean(_at_prediction(candidates, logits) > 0)
 
 
 def vote_share(logits: Tensor, candidates: Tensor) -> float:
-    """The predicted class's mean share of the votes, so that small sets count for more."""
+    """The predicted class's mean share of the votes, so that small sets count for more.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     return _mean(_at_prediction(candidate_weights(candidates), logits))
 
 
 def candidate_likelihood(logits: Tensor, candidates: Tensor) -> float:
-    """The mean of `log Σ_{c ∈ S} p_c`."""
+    """The mean of `log Σ_{c ∈ S} p_c`.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     return _mean(-set_likelihood_loss(logits, candidates, reduction="none"))
 
 
 def approximated_accuracy(logits: Tensor, candidates: Tensor) -> float:
-    """PLENCH's mean of `1[ŷ ∈ S] p_ŷ / Σ_{c ∈ S} p_c`. It rewards sharpness, right or wrong."""
+    """PLENCH's mean of `1[ŷ ∈ S] p_ŷ / Σ_{c ∈ S} p_c`. It rewards sharpness, right or wrong.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     return _mean(_at_prediction(candidate_posterior(logits, candidates), logits))
 
 

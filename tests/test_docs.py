@@ -1,6 +1,9 @@
 """The manual's examples run as they stand."""
 
 import csv
+import doctest
+import importlib
+import inspect
 import re
 import runpy
 import shlex
@@ -175,3 +178,48 @@ def test_the_measured_tables_follow_from_the_stored_results(page):
     emptied = script["TABLE"].sub(r"\1", text)
     assert emptied != text
     assert script["updated"](emptied) == text
+
+
+def public_objects():
+    """What the reference shows, with the estimators' methods."""
+    for module, names in runpy.run_path(str(ROOT / "docs" / "reference.py"))[
+        "documented"
+    ]().items():
+        for name in sorted(names):
+            if callable(found := getattr(importlib.import_module(module), name)):
+                yield found
+                if name in ("PartialLabelClassifier", "NodeClassifier", "CausalInference"):
+                    own = (n for kind in found.__mro__[:2] for n in vars(kind) if n[0] != "_")
+                    methods = (getattr(found, n) for n in own if not n.endswith("_request"))
+                    yield from (
+                        m for m in methods if inspect.isroutine(m) and "sklearn" not in m.__module__
+                    )
+
+
+def test_the_reference_explains_every_parameter():
+    pytest.importorskip("mkdocs")
+    missing = [
+        f"{found.__qualname__}({name})"
+        for found in public_objects()
+        if inspect.isroutine(found) or "__init__" in vars(found)
+        for name in inspect.signature(found).parameters
+        if name not in ("self", "task") and f"    {name}: " not in found.__doc__
+    ]
+    assert missing == []
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_references_examples_run():
+    pytest.importorskip("mkdocs")
+    runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
+    for found in public_objects():
+        names = vars(sys.modules[found.__module__])
+        runner.run(parser.get_doctest(found.__doc__ or "", names, found.__qualname__, None, 0))
+    assert runner.failures == 0 and runner.tries > 30
+
+
+def test_help_lists_only_what_can_be_set(gpcd, capsys):
+    gpcd("gpcd train dataset=files --help")
+    text = capsys.readouterr().out
+    assert "dataset.path=(required)" in text and "trainer.epochs=200" in text and "|gpcd|" in text
+    assert not re.search(r"_target_|cgi|hydra|\$\{|suggested|search", text)

@@ -8,10 +8,10 @@ defaults:
   - case: null
   - experiment: null
 
-seed: 0
-device: auto
+seed: 0 # decides the split, the noise and the initial weights
+device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 out: null # the run's folder; by default one derived from the config, under `runs`
-runs: runs
+runs: runs # where derived folders go
 track: null # wandb, mlflow, or a list of both
 
 split: auto # public where the data set has one, otherwise random
@@ -21,9 +21,9 @@ validation_size: 500 # likewise; at most half of the rest. All other labelled no
 cross_edges: 0.0
 
 samples: 50 # K, the predictions under edge dropping
-drop_rate: 0.15
+drop_rate: 0.15 # the probability that an edge is dropped in one of those
 cross_fit: false # train on the validation labels too; the chooser learns out of fold
-folds: 3
+folds: 3 # of the cross-fitting
 # true also runs all of these, and a list some: svm, stacked, stacked_graph_only, control,
 # cross_fitted, correct_and_smooth, retrained, label_propagation.
 compare: false
@@ -37,9 +37,9 @@ rivals: false # also run GCN, APPNP, label propagation, Jaccard filtering and re
 coverage: 0.9 # of the prediction sets
 
 trainer:
-  epochs: 200
-  lr: 0.01
-  weight_decay: 5e-4
+  epochs: 200 # each is one step on the whole graph
+  lr: 0.01 # Adam's learning rate
+  weight_decay: 5e-4 # Adam's
   keep: last # or best: the epoch with the highest validation accuracy
   deterministic: false # repeatable algorithms on CUDA
 

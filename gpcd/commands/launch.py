@@ -9,6 +9,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from gpcd.commands.arguments import read_arguments
+from gpcd.commands.help import help_text
 from gpcd.errors import UserError
 
 ROOT = "gpcd.configs"
@@ -22,7 +23,10 @@ _NO_TRACE = (
 
 def launch(task: Callable[[DictConfig], object], name: str | None, root: str = ROOT) -> None:
     """Compose the config `name` of the package `root` with `sys.argv`, and call `task` on it."""
-    read_arguments()
+    args = read_arguments()
+    if args.help and name and "--hydra-help" not in sys.argv:
+        print(help_text(name, root, args))
+        return
     mistakes: list[Exception] = []
 
     def guarded(config: DictConfig) -> None:

@@ -33,15 +33,16 @@ def from_networkx(
     Nodes keep the graph's order. An undirected edge counts both ways, and parallel edges stay.
 
     Args:
-        candidates: Votes per class, such as `[2, 0, 1]`, or a mask. With `classes`, the names
-            that were voted for instead, such as `["cat", "cat", "fox"]`.
+        graph: Any NetworkX graph.
+        candidates: Votes per class, such as `[2, 0, 1]`, or a mask. With `classes`, the names that
+            were voted for instead, such as `["cat", "cat", "fox"]`.
         classes: All D classes, in an order that is the same for every graph.
         features: Node attributes that are numbers or vectors. By default all that are not
             `categories`, sorted by name.
-        categories: Node attributes to encode one-hot, after the features, each with all its
-            values. Any other value gives zeros.
-        weight: The edge attribute that becomes `edge_weight`, if any edge has it. It is 1 for
-            the edges without.
+        categories: Node attributes to encode one-hot, after the features, each with all its values.
+            Any other value gives zeros.
+        weight: The edge attribute that becomes `edge_weight`, if any edge has it. It is 1 for the
+            edges without.
         edge_features: Edge attributes that are numbers or vectors. They become `edge_attr`.
         edge_categories: Edge attributes to encode one-hot, after those.
         graph_features: Entries of `graph.graph` that are numbers or vectors. They become `graph_x`.

@@ -125,7 +125,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return torch.from_numpy(np.unique(item, return_index=True)[1])
 
     def save(self, path: str | Path) -> None:
-        """Write one file of tensors and plain values, which `load` reads."""
+        """Write one file of tensors and plain values, which `load` reads.
+
+        Args:
+            path: The file to write.
+        """
         check_is_fitted(self, "model_")
         write_tensors(Path(path).expanduser(), self._state())
 

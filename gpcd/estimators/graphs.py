@@ -57,21 +57,23 @@ _TRAINER_KEYS = (
 
 
 class PartialLabelClassifier(TransformerMixin, Classifier):
-    """Learns from graphs that have candidate labels or votes.
+    """Learns from items that have candidate labels, votes, or one label that may be wrong.
 
-    The items are graphs, rows of a table, texts or molecules. A PyG graph has `candidates` of
+    The items are graphs, rows of a table, texts or molecules. A PyG graph may carry `candidates` of
     shape `[1, D]`, a count for each class. `edge_attr` and `graph_x` are used when present.
     `Data.y` is never read. The defaults are those of `dataset=files` on the command line.
 
+    In the shapes of its methods, G is the number of items, and D that of the classes.
+
     Args:
         method: A method's name, or a subclass of `gpcd.methods.Method`.
-        method_settings: Its settings, where they differ from the defaults.
+        method_settings: The method's settings, where they differ from the defaults.
         encoder: `residual`, `gine`, `arma`, `gin`, `gcn`, `sage`, or any PyG module: its class, or
             an instance, whose copies start from its weights. See docs/own-models.md.
-        encoder_settings: Likewise.
-        committee: `auto` blends a cheap learner and the method's networks, and trains fold
-            networks only if the first one helps. `none` is that network alone. A list names the
-            members: `cheap`, `network`, and any classifiers of scikit-learn.
+        encoder_settings: The encoder's settings, such as `{"widths": [64, 64]}`.
+        committee: `auto` blends a cheap learner and the method's networks, and trains fold networks
+            only if the first one helps. `none` is that network alone. A list names the members:
+            `cheap`, `network`, and any classifiers of scikit-learn.
         recipe: `strong`, `plus` or `standard`. It gives every argument left at `"recipe"`.
         classes: The D class names, in the order of the columns of `candidates`, `prior` and
             `noise_matrix`. By default classes count from 0.
@@ -79,12 +81,33 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
             `classes` in order.
         dataset_settings: How to read a data frame or votes: the `dataset` keys of the command, such
             as `columns`, `ignore` or `embedder`.
-        features: Whether to add structural features to the given ones; see `Features.fit`.
+        features: `both` adds structural features, such as degrees, to the given ones. `given` and
+            `structural` take one kind, `random` takes neither, and `auto` is `both` unless the
+            given ones are wide embeddings.
+        readout: How a graph's nodes are pooled: a list of `mean`, `sum`, `max` and PyG's
+            aggregations.
+        epochs: The most passes over the training graphs.
+        lr: Adam's learning rate. `auto` is 3e-3, lowered to 0.2 / F for F features above 66.
+        batch_size: The number of graphs in a step.
+        weight_decay: Adam's weight decay.
+        average: The decay of a moving average of the weights, which is then validated and kept. 0
+            keeps none.
+        patience: Stop after this many epochs without a better one. `auto` is 1000 steps' worth, and
+            at least 6. None never stops early.
+        selection: The validation criterion that picks the epoch; docs/configuration.md lists them.
+        schedule: `plateau` multiplies the learning rate by 0.3 when half the patience is spent, and
+            halves `patience="auto"`.
+        input_noise: Gaussian noise on the node features during training, in their standard
+            deviations.
+        clip: The largest norm of the gradient, or None for no limit.
+        precision: `bfloat16` and `float16` turn on mixed precision, which is meant for CUDA.
         validation_share: Of the labelled graphs, held out to select the epoch.
         prior: Side knowledge: each class's share of the true labels.
         noise_matrix: Side knowledge: row y says how often each class is a candidate if y is true.
-
-    The other arguments are the `trainer` keys of docs/configuration.md.
+        random_state: Decides the split, the folds, the initial weights and the order of the
+            batches. None takes a new seed each time.
+        device: Where networks and kernels run. `auto` is CUDA if there is one.
+        progress: Whether to show a line for each epoch.
 
     Attributes:
         classes_: The sorted classes, which is the order of the columns of `predict_proba`.
@@ -94,6 +117,19 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         audit_: What was noticed in the data before training.
         label_issues_: A DataFrame `graph,given,suggested,error_probability`, most suspect first.
         review_queue_: The positions of the graphs to ask an expert about, in order.
+        annotators_: A DataFrame `annotator,votes,accuracy,low,high,flag`, if the votes name their
+            annotators.
+        n_features_in_: The number of columns, if it was fitted to an array.
+
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> y[0] = 2  # a wrong label
+        >>> model = PartialLabelClassifier(committee=["cheap"]).fit(X, y)
+        >>> model.label_issues_.iloc[0][["graph", "given", "suggested"]].astype(int).tolist()
+        [0, 2, 0]
+        >>> model.predict(X[[1, 50]]).tolist()
+        [0, 1]
     """
 
     model_: Model
@@ -143,7 +179,11 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         self.random_state, self.device, self.progress = random_state, device, progress
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; `method_settings__x=1` changes one of the method's settings."""
+        """As in scikit-learn; `method_settings__x=1` changes one of the method's settings.
+
+        Args:
+            params: Any arguments of the constructor.
+        """
         for name in ("method_settings", "encoder_settings"):
             for key in [key for key in params if key.startswith(f"{name}__")]:
                 before = params.get(name, getattr(self, name)) or {}
@@ -192,6 +232,14 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
 
         Each training graph is judged by one of `folds` extra models that never saw it, so that
         memorised candidates do not count twice.
+
+        Args:
+            graphs: As for `fit`.
+            y: As for `fit`.
+            folds: The number of extra networks, or 0 for none.
+            true_labels: As for `fit`.
+            votes: As for `fit`.
+            groups: As for `fit`.
         """
         check_settings(
             PartialLabelClassifier.fit_resolve_proba, {"folds": folds}, supplied=["self", "graphs"]
@@ -221,18 +269,29 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         return super().update(votes=votes, reviewed=listed if reviewed is None else reviewed)
 
     def predict_proba(self, graphs: Any) -> NDArray[np.float32]:
-        """`[G, D]`, from the graphs alone."""
+        """Probabilities `[G, D]` from the items alone, with columns in the order of `classes_`.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+        """
         packed = self._graphs(graphs)
         return self.model_.logits(packed).softmax(1).numpy()[:, self._order]
 
     def predict(self, graphs: Any) -> NDArray[Any]:
-        """Each graph's likeliest class, `[G]`."""
+        """Each graph's likeliest class, `[G]`.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+        """
         return self._likeliest(self.predict_proba(graphs))
 
     def transform(self, graphs: Any) -> NDArray[np.float32]:
         """Each graph's embedding, `[G, width]`: what the main network's head reads.
 
         A model without a network gives the leading components of the cheap learner's features.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
         """
         ready = self._graphs(graphs)
         ready, networks = self.model_.features.apply(ready), self.model_.networks
@@ -242,7 +301,12 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         return found.float().numpy()
 
     def predict_set(self, graphs: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
-        """The classes that each graph may have, `[G, D]`; docs/committee.md has the guarantee."""
+        """The classes that each graph may have, `[G, D]`; docs/committee.md has the guarantee.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+            coverage: The share of the sets that should hold the true class.
+        """
         probabilities = torch.from_numpy(self.predict_proba(graphs))
         return self.model_.ensemble.sets(probabilities, coverage).numpy()
 
@@ -252,6 +316,10 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         A graph that was fitted on is recognised by its content, in any subset and order. It is
         judged by its held-out prediction, and keeps its true label if it was given one. If it comes
         without votes, those of the fit count.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+            votes: In place of the candidates that the items carry, a table as for `fit`.
         """
         dataset, _, graph_of_row = self._labelled(graphs, self._read(graphs, True), None, votes)
         if dataset.candidates is None:
@@ -260,7 +328,12 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         return self.model_.resolve(dataset)[graph_of_row].numpy()[:, self._order]
 
     def resolve(self, graphs: Any, votes: DataFrame | None = None) -> NDArray[Any]:
-        """The likeliest true label of each graph, given its candidates, `[G]`."""
+        """The likeliest true label of each graph, given its candidates, `[G]`.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+            votes: In place of the candidates that the items carry, a table as for `fit`.
+        """
         return self._likeliest(self.resolve_proba(graphs, votes))
 
     @property
@@ -272,14 +345,24 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         return annotators.table()
 
     def explain(self, graphs: Any) -> NodeEvidence:
-        """Each node's evidence for each class, and its potential cause; see `gpcd.explain`."""
+        """Each node's evidence for each class, and its potential cause; see `gpcd.explain`.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+        """
         packed = self._graphs(graphs)
         found = explain(self.model_, packed)
         scores, probabilities = found.scores[:, self._order], found.probabilities[:, self._order]
         return replace(found, scores=scores, probabilities=probabilities)
 
     def score(self, graphs: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy against `y`. Without `y`, the predicted class's mean share of the votes."""
+        """Accuracy against `y`. Without `y`, the predicted class's mean share of the votes.
+
+        Args:
+            graphs: Items of the kind that `fit` was given.
+            y: The true labels, `[G]`.
+            sample_weight: A weight for each item, if there is a `y`.
+        """
         if y is not None:
             return float(super().score(graphs, y, sample_weight))
         dataset = self._read(graphs, True).dataset
@@ -303,6 +386,7 @@ class PartialLabelClassifier(TransformerMixin, Classifier):
         A pickle is read as data: nothing that it names is imported or called.
 
         Args:
+            path: The file, or a run's folder.
             device: Where its networks run.
             modules: The encoder and the readouts that were given as instances, built anew.
             trusted: The names of the types from outside scikit-learn that its classifiers may hold.

@@ -43,8 +43,8 @@ class NodeClassifier(Classifier):
         committee: `auto` blends a linear model with a forest and a network, where those help. A
             list names the members: `cheap` (the first two), `propagation`, `forest`, `network`,
             your own GNN, and any classifiers of scikit-learn. See docs/own-models.md.
-        classes: The D class names, in the order of the columns of `candidates`. By default
-            classes count from 0.
+        classes: The D class names, in the order of the columns of `candidates`. By default classes
+            count from 0.
         ordinal: Whether the classes are ordered, like ratings. Unless they are numbers, give
             `classes` in order.
         dataset_settings: How to read votes: the `dataset` keys of the command, such as `columns`.
@@ -59,6 +59,14 @@ class NodeClassifier(Classifier):
         review_queue_: The voted nodes without an answer, the most useful to answer first.
         label_issues_: A DataFrame `node,given,suggested,error_probability`, most suspect first.
         annotators_: After `fit(votes=)`, a DataFrame like `annotators.csv`; otherwise None.
+
+    Examples:
+        >>> import networkx as nx
+        >>> graph = nx.planted_partition_graph(2, 40, 0.3, 0.02, seed=0)  # two communities
+        >>> labels = [node // 40 if node % 2 else None for node in graph]  # half have a label
+        >>> data = torch.ones(80, 1), nx.to_scipy_sparse_array(graph)
+        >>> NodeClassifier().fit(data, labels).predict(data)[[0, 78]].tolist()
+        [0, 1]
     """
 
     model_: StoredNodes
@@ -141,27 +149,48 @@ class NodeClassifier(Classifier):
         return self.model_.logits(graph, places).softmax(1).numpy()[:, self._order]
 
     def predict(self, data: Any, *, same_nodes: bool | None = None) -> NDArray[Any]:
-        """Each node's likeliest class, `[N]`, judged without its own candidates."""
+        """Each node's likeliest class, `[N]`, judged without its own candidates.
+
+        Args:
+            data: The graph, as for `predict_proba`.
+            same_nodes: As for `predict_proba`.
+        """
         return self._likeliest(self.predict_proba(data, same_nodes=same_nodes))
 
     def predict_set(
         self, data: Any, coverage: float = 0.9, *, same_nodes: bool | None = None
     ) -> NDArray[np.bool_]:
-        """`[N, D]`: sets of classes that hold the true one for about `coverage` of the nodes."""
+        """`[N, D]`: sets of classes that hold the true one for about `coverage` of the nodes.
+
+        Args:
+            data: The graph, as for `predict_proba`.
+            coverage: The share of the sets that should hold the true class.
+            same_nodes: As for `predict_proba`.
+        """
         graph, places = self._placed(data, same_nodes)
         probabilities = self.model_.logits(graph, places).softmax(1)
         sets = self.model_.ensemble.sets(probabilities, coverage, graph.apart(places))
         return sets.numpy()[:, self._order]
 
     def resolve_proba(self, data: Any, *, same_nodes: bool | None = None) -> NDArray[np.float32]:
-        """`[N, D]`, from each node's prediction together with its own candidates or votes."""
+        """`[N, D]`, from each node's prediction together with its own candidates or votes.
+
+        Args:
+            data: The graph, as for `predict_proba`.
+            same_nodes: As for `predict_proba`.
+        """
         graph, places = self._placed(data, same_nodes)
         candidates = _candidates(data, *(shape := (len(graph.x), len(self.classes_))))
         labels = Annotations.of(torch.zeros(shape) if candidates is None else candidates)
         return self.model_.resolve(graph, places, labels).numpy()[:, self._order]
 
     def resolve(self, data: Any, *, same_nodes: bool | None = None) -> NDArray[Any]:
-        """The likeliest true label of each node, given its candidates, `[N]`."""
+        """The likeliest true label of each node, given its candidates, `[N]`.
+
+        Args:
+            data: The graph, as for `predict_proba`.
+            same_nodes: As for `predict_proba`.
+        """
         return self._likeliest(self.resolve_proba(data, same_nodes=same_nodes))
 
     @classmethod
@@ -178,6 +207,7 @@ class NodeClassifier(Classifier):
         A pickle is read as data: nothing that it names is imported or called.
 
         Args:
+            path: The file, or a run's folder.
             device: Where its networks run.
             modules: The networks that were given as instances, built anew.
             trusted: The names of the types from outside scikit-learn that its classifiers may hold.

@@ -16,8 +16,10 @@ class Loader:
     """Batches of n graphs. A batch's `sample_id` counts within these n.
 
     Attributes:
+        store: The graphs, made ready for batching.
         graphs: Their positions in the store, `[n]`.
         candidates: Their votes per class, `[n, D]`.
+        batch_size: The number of graphs in a batch.
         shuffle: Whether each pass draws a new order, from torch's global CPU generator.
     """
 

@@ -32,7 +32,11 @@ def counts_like(candidates: Tensor, logits: Tensor) -> Tensor:
 
 
 def candidate_weights(candidates: Tensor) -> Tensor:
-    """Each class's share of its graph's votes, `[B, D]`. A row without votes stays zero."""
+    """Each class's share of its graph's votes, `[B, D]`. A row without votes stays zero.
+
+    Args:
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     counts = precise(candidates)
     total = counts.sum(-1, keepdim=True)
     return counts / torch.where(total > 0, total, 1)

@@ -14,7 +14,19 @@ from gpcd.losses.paper import candidate_cross_entropy
 
 
 def cc_loss(logits: Tensor, candidates: Tensor, reduction: Reduction = "mean") -> Tensor:
-    """CC (Feng et al. 2020): `-log Σ_{c∈S} p_c`, for `logits` and `candidates` `[B, D]`."""
+    """CC (Feng et al. 2020): `-log Σ_{c∈S} p_c`, for the candidates S and `p = softmax(logits)`.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
+
+    Examples:
+        >>> import torch
+        >>> logits = torch.zeros(1, 4)  # each class has the probability 1/4
+        >>> cc_loss(logits, torch.tensor([[1, 1, 0, 0]]))  # -log(1/2)
+        tensor(0.6931)
+    """
     return set_likelihood_loss(logits, candidates, reduction=reduction)
 
 
@@ -30,12 +42,18 @@ def majority_vote_loss(logits: Tensor, candidates: Tensor, reduction: Reduction 
     Args:
         logits: `[B, D]`.
         candidates: `[B, D]`. With one vote for each candidate this is `candidate_cross_entropy`.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
     """
     return candidate_cross_entropy(logits, leaders(counts_like(candidates, logits)), reduction)
 
 
 def proden_weights(logits: Tensor, candidates: Tensor) -> Tensor:
-    """PRODEN's w `[B, D]`: p renormalised over the candidates, without gradient."""
+    """PRODEN's w `[B, D]`: p renormalised over the candidates, without gradient.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     return candidate_posterior(logits.detach(), candidates) * (candidates > 0)
 
 
@@ -50,8 +68,9 @@ def proden_loss(
     Args:
         logits: `[B, D]`.
         candidates: S, `[B, D]`.
-        weights: w, `[B, D]`, kept from each graph's previous step; see `proden_weights`. By
-            default w comes from these logits, which gives the gradient of CC.
+        weights: w, `[B, D]`, kept from each graph's previous step; see `proden_weights`. By default
+            w comes from these logits, which gives the gradient of CC.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
     """
     inside = counts_like(candidates, logits) > 0
     weights = proden_weights(logits, inside) if weights is None else weights.detach()
@@ -59,7 +78,12 @@ def proden_loss(
 
 
 def lws_weights(logits: Tensor, candidates: Tensor) -> Tensor:
-    """LWS's w `[B, D]`: p renormalised inside S and, separately, outside it. No gradient."""
+    """LWS's w `[B, D]`: p renormalised inside S and, separately, outside it. No gradient.
+
+    Args:
+        logits: The predictions before the softmax, `[B, D]`.
+        candidates: `[B, D]`; the votes for each class, or a bool mask.
+    """
     inside = counts_like(candidates, logits) > 0
     return proden_weights(logits, inside) + proden_weights(logits, ~inside)
 
@@ -78,11 +102,12 @@ def lws_loss(
     Args:
         logits: f, `[B, D]`.
         candidates: S, `[B, D]`.
-        weights: w, `[B, D]`, kept from each graph's previous step; see `lws_weights`. By default
-            w comes from these logits.
+        weights: w, `[B, D]`, kept from each graph's previous step; see `lws_weights`. By default w
+            comes from these logits.
         leverage: β, the weight of the non-candidates.
-        logistic: Use `log(1 + e^z)` in place of σ(z). σ has no gradient on a confident mistake,
-            so a model that starts by predicting the commonest class can stay there.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
+        logistic: Use `log(1 + e^z)` in place of σ(z). σ has no gradient on a confident mistake, so
+            a model that starts by predicting the commonest class can stay there.
     """
     if not leverage >= 0:
         raise ValueError(f"leverage={leverage} must not be negative. The paper uses 1 or 2.")

@@ -35,6 +35,7 @@ def set_likelihood_loss(
         candidates: S, `[B, D]`, a count per class or a bool mask. An empty row costs 0.
         log_likelihood: `log P(S | y)` for each graph and class, `[B, D]`, up to a constant per
             graph. By default it is 0 for candidates and -inf for the rest, which gives CC.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
     """
     joint = log_probabilities(logits) + _evidence(logits, candidates, log_likelihood)
     labelled = (candidates > 0).any(-1)  # log Σ_y p(y | G) is 0 only up to rounding

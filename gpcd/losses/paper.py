@@ -29,6 +29,13 @@ def candidate_cross_entropy(
     Args:
         logits: `[B, D]`.
         candidates: `[B, D]`, a count per class or a bool mask. An empty row costs 0.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
+
+    Examples:
+        >>> import torch
+        >>> logits = torch.tensor([[0.5, 0.25, 0.25]]).log()
+        >>> candidate_cross_entropy(logits, torch.tensor([[1, 1, 0]]))  # -(log 0.5 + log 0.25) / 2
+        tensor(1.0397)
     """
     weights = candidate_weights(counts_like(candidates, logits))
     return reduce(-(weights * log_probabilities(logits)).sum(-1), reduction)
@@ -71,8 +78,16 @@ def node_level_loss(
 
     Args:
         scores: δ, `[N, D]` in [-1, 1].
-        batch: `[N]`.
+        batch: Each node's graph, `[N]`.
         candidates: `[B, D]`.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
+        multiplicity: `[N]`; how many nodes each row stands for. By default one.
+
+    Examples:
+        >>> import torch
+        >>> scores = torch.tensor([[1.0, 0.0], [1.0, 0.0]])  # both nodes speak for class 0
+        >>> node_level_loss(scores, torch.tensor([0, 0]), torch.tensor([[1, 0]]))
+        tensor(0.3133)
     """
     pooled = pool_scores(scores, batch, len(candidates), multiplicity=multiplicity)
     return candidate_cross_entropy(pooled, candidates, reduction)
@@ -99,7 +114,14 @@ def pool_votes(
     *,
     multiplicity: Tensor | None = None,
 ) -> Tensor:
-    """The mean of w over all of a graph's nodes (Eq. 7, 9), from `[N, D]` to `[B, D]`."""
+    """The mean of w over all of a graph's nodes (Eq. 7, 9), from `[N, D]` to `[B, D]`.
+
+    Args:
+        votes: w, `[N, D]`; see `cause_votes`.
+        batch: Each node's graph, `[N]`.
+        num_graphs: B. Without it, `batch.max()` is read, which waits for a CUDA device.
+        multiplicity: `[N]`; how many nodes each row stands for. By default one.
+    """
     votes, num_graphs = precise(votes), count_graphs(batch, num_graphs)
     total = sum_by_graph(votes, batch, num_graphs, multiplicity)
     sizes = sum_by_graph(votes.new_ones(len(votes), 1), batch, num_graphs, multiplicity)
@@ -121,9 +143,11 @@ def cause_vote_loss(
 
     Args:
         votes: w, `[N, D]`; see `cause_votes`.
-        batch: `[N]`.
+        batch: Each node's graph, `[N]`.
         candidates: `[B, D]`.
         power: λ. Above 1 it rewards settling on one candidate.
+        reduction: `mean` or `sum` over the graphs, or `none` for each graph's loss, `[B]`.
+        multiplicity: `[N]`; how many nodes each row stands for. By default one.
     """
     pooled = pool_votes(votes, batch, len(candidates), multiplicity=multiplicity)
     return reduce(-_log_agreement(pooled, candidates, power).exp(), reduction)
@@ -157,11 +181,18 @@ def fit_votes(
         candidates: `[n, D]`. A graph with an empty row is ignored.
         power: λ. Above 1 it rewards settling on one candidate.
         steps: Of Adam, each on all graphs.
-        start: The first O, `[C, D]`. A λ above 1 keeps many first guesses, so the default is a
-            good one: the ridge regression of the candidates on the shares. The paper has δ(C*).
+        start: The first O, `[C, D]`. A λ above 1 keeps many first guesses, so the default is a good
+            one: the ridge regression of the candidates on the shares. The paper has δ(C*).
 
     Returns:
         O, `[C, D]`, without gradient.
+
+    Examples:
+        >>> import torch
+        >>> shares = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]])
+        >>> candidates = torch.tensor([[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 0, 1]])
+        >>> fit_votes(shares, candidates).argmax(1)  # the class that each cause's graphs share
+        tensor([0, 2])
     """
     if shares.dim() != 2 or candidates.dim() != 2 or len(shares) != len(candidates):
         raise ValueError(

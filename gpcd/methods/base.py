@@ -80,6 +80,10 @@ class Method(nn.Module):
     interruption is a parameter or a buffer, or follows from the epoch's number. Random draws
     come from torch's global generators, which the trainer seeds for each epoch.
 
+    Args:
+        task: What the method is built for; the trainer supplies it.
+        in_channels: The network's input width, if it is not the graphs' own.
+
     Attributes:
         network: The shared classifier. It is made first, so that for one seed it starts the same
             in every method.

@@ -25,14 +25,15 @@ class CIGA(Method):
     The subgraph predicts.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         ratio: r, the subgraph's share of the edges.
         contrast_weight: α.
         hinge_weight: β; 0 gives v1.
         temperature: τ of the contrast.
         classifier_input: Whether the classifier reads the selector's `embeddings` or the graph's
             own `features`.
-        detach_remainder: Let the hinge train only its own head, as the released code does. v2
-            then predicts just as v1 does.
+        detach_remainder: Let the hinge train only its own head, as the released code does. v2 then
+            predicts just as v1 does.
         scorer_width: The hidden width of the edge MLP.
     """
 

@@ -26,14 +26,15 @@ class DEER(Method):
     agree and their distributions are close. The classifier fits soft targets by squared error.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         views: Views per graph. Only the first is trained on; all of them measure the distances.
         drop: The share of the nodes or edges that a view changes.
         quantile: The share of the agreeing pairs, closest first, that are positives.
         contrast_weight: The weight of the contrastive term.
         temperature: Its τ, after the warm-up.
         target_momentum: The decay of the soft targets, per epoch.
-        warm_up: The share of the epochs in which targets are fixed, and a graph's only positive
-            is its own view.
+        warm_up: The share of the epochs in which targets are fixed, and a graph's only positive is
+            its own view.
     """
 
     targets: Tensor

@@ -20,6 +20,7 @@ class DIR(Method):
     Every cross-entropy is averaged over the candidates.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         ratio: r, the rationale's share of the edges.
         invariance_weight: The weight of the interventional risk at the end of training. It grows
             from 0 with the 1.6th power of the epoch.

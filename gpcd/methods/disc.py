@@ -23,6 +23,7 @@ class DisC(Method):
     Every loss is averaged over the candidates. The causal head predicts.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         q: The exponent of the generalised cross-entropy, which favours easy graphs.
         swap_weight: λ, the weight of the same losses with the bias features permuted.
         swap_after: The share of the epochs before those losses start.

@@ -38,6 +38,7 @@ class GPCDPlus(GPCD):
     L_v and L_g are not used. The causes only explain, and the vote of each is δ of its centre.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         node_weight: Of the node head's loss.
         node_scale: Turns pooled δ, in [-1, 1], into logits that can be confident.
         node_share: The node head's share of the predicted logits; the graph head has the rest.

@@ -23,6 +23,7 @@ class HTML(Method):
     The head starts at zero, so the model predicts nothing until the probe begins.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         pretrain: The share of the epochs that read no label.
         graph_weight: a, the weight of the regression onto the colour overlap of graph and view.
         subgraph_weight: b, the weight of the regression onto the nodes' overlap coefficients.

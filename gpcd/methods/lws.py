@@ -13,6 +13,7 @@ class LWS(Method):
     """Raises the logits of candidates and lowers the others, each by its own weight.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         leverage: β, the weight of the non-candidates.
         logistic: Whether the logistic loss replaces the source's sigmoid; see `lws_loss`.
 

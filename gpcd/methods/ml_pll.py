@@ -24,6 +24,7 @@ class MLPLL(Method):
     targets w. A learned matrix T says how a true class produces candidates. p predicts.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         temperature: r is the softmax of the cosines to the prototypes, divided by this.
         prototype_momentum: The decay of the prototypes, per graph.
         target_momentum: The decay of w, per epoch.

@@ -27,6 +27,7 @@ class PiCO(Method):
     edges and feature entries dropped.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         contrast_weight: The weight of the contrastive term.
         temperature: Its τ.
         projection_width: The width of q and k.
@@ -36,8 +37,8 @@ class PiCO(Method):
         target_momentum: φ in the first epoch.
         final_target_momentum: The value towards which φ falls linearly.
         drop: The share of edges, and of feature entries, that the key's view loses.
-        warm_up: The share of the epochs in which targets are fixed, and a query's only positive
-            is its own key.
+        warm_up: The share of the epochs in which targets are fixed, and a query's only positive is
+            its own key.
     """
 
     targets: Tensor

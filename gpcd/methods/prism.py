@@ -30,6 +30,7 @@ class PRISM(Method):
     the shared network, and predicts.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         spatial_neighbours: k_a, the links of each graph by substructure.
         spectral_neighbours: k_e, its links by spectrum.
         bands: T, the lowest frequencies that are read.

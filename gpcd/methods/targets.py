@@ -14,6 +14,7 @@ class Targets(Method):
     A batch's `candidates` hold that evidence, which is 0 where a target has no label.
 
     Args:
+        task: What the method is built for; the trainer supplies it.
         widths: Each target's number of classes.
     """
 

@@ -15,8 +15,9 @@ class MajorityVote(Method):
     """Cross-entropy on the class with the most votes.
 
     Args:
-        ties: `share` splits the target between tied classes, which on plain candidate sets is
-            the same as `Averaging`. `random` picks one of them, once, before training.
+        task: What the method is built for; the trainer supplies it.
+        ties: `share` splits the target between tied classes, which on plain candidate sets is the
+            same as `Averaging`. `random` picks one of them, once, before training.
     """
 
     merges_nodes = True

@@ -52,6 +52,10 @@ class ARMAEncoder(nn.Module):
     """ψ: ARMA layers of the given widths. The defaults are those of the paper's Table 4.
 
     ReLU follows the last layer too, so embeddings are never negative.
+
+    Args:
+        in_channels: The number of features of a node.
+        widths: Each layer's output width.
     """
 
     def __init__(

@@ -93,6 +93,8 @@ class Network(nn.Module):
     """f(G) = head(readout(ψ(G))). The readout concatenates its parts.
 
     Args:
+        encoder: ψ, a module that embeds nodes.
+        num_classes: D.
         readout: Poolings, and functions from ψ's width to one of PyG's aggregations.
 
     Attributes:

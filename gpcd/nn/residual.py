@@ -93,7 +93,13 @@ class _Stack(nn.Module):
 
 
 class ResidualEncoder(_Stack):
-    """`ResidualLayer`s of the given widths, for `edge_dim` features on each edge."""
+    """`ResidualLayer`s of the given widths, for `edge_dim` features on each edge.
+
+    Args:
+        in_channels: The number of features of a node.
+        widths: Each layer's output width.
+        edge_dim: The number of features of an edge, or 0.
+    """
 
     on_batch = _Stack.on_batch
 
@@ -111,7 +117,13 @@ class ResidualEncoder(_Stack):
 
 
 class GINEEncoder(_Stack):
-    """A linear map to the first width, then `GINELayer`s (Hu et al. 2020)."""
+    """A linear map to the first width, then `GINELayer`s (Hu et al. 2020).
+
+    Args:
+        in_channels: The number of features of a node.
+        widths: Each layer's output width.
+        edge_dim: The number of features of an edge, or 0.
+    """
 
     on_batch = _Stack.on_batch
 

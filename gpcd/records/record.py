@@ -31,7 +31,11 @@ def write_record(folder: Path, content: Record) -> Record:
 
 
 def read_record(folder: str | Path) -> Record:
-    """The record of the finished run in `folder`."""
+    """The record of the finished run in `folder`.
+
+    Args:
+        folder: A finished run's folder.
+    """
     path = Path(folder) / RESULT
     if not path.is_file():
         raise UserError(f"{folder} is not a finished run: it has no {RESULT}.")

@@ -40,11 +40,28 @@ def load_node_files(
     ordinal: bool = False,
     repeated_votes: RepeatedVotes = "all",
 ) -> NodeDataset:
-    """A folder or zip archive with `edges.csv` and labels; or a file of GraphML, GML or edges.
+    """Read one graph whose nodes are to be classified.
 
-    The arguments and the other tables are those of `load_files`, with `node` for `graph`. Labels
-    are `candidates`, unless each node has one unsigned class and there is no truth
-    beside them: then they are `y`. Whatever was skipped or assumed is warned of.
+    The tables are those of `load_files`, with `node` for `graph`. If each node has one label, with
+    no annotator and no true labels beside them, the labels are assumed to be correct and become
+    `y`. Otherwise they become `candidates`. Whatever was skipped or assumed is warned of.
+
+    Args:
+        path: A folder or zip archive with `edges.csv` and labels; or a file of GraphML, GML or
+            edges.
+        classes: The classes, in order. Any other label is then an error.
+        directed: Keep edges as listed. Otherwise each edge counts both ways.
+        repeated_edges: Count an edge that is listed several times once, or sum its weights.
+        categorical: Feature columns that hold categories, although they look like numbers.
+        ignore: Columns to leave out, in any table.
+        decimal: The mark that starts the decimals, for numbers such as `1,234`.
+        columns: The column that plays a role, such as `{"label": "SR-p53"}`, in any table.
+        use: Columns that are features, although they look like ids or copies of the label.
+        missing: Cells that stand for no value, beside the usual ones such as `N/A`.
+        layout: What the columns of a table without a label column are.
+        invalid: Stop at rows that cannot be used, or skip them. Either way all are named.
+        ordinal: The classes are ordered, like ratings. Unless they are numbers, list `classes`.
+        repeated_votes: `last` lets an annotator's later row on an item replace the earlier ones.
     """
     options = Options.of(locals())
 

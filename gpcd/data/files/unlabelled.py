@@ -44,8 +44,10 @@ def read_new_graphs(path: str | Path, reader: Mapping[str, Any], **changes: Any)
     the graphs that were skipped.
 
     Args:
-        changes: Where these files differ from the training data: arguments of `load_files` such
-            as `columns`, `decimal` or `invalid`.
+        path: A file or folder, in the format of the training data.
+        reader: The training data set's `reader`, which a model stores.
+        changes: Where these files differ from the training data: arguments of `load_files` such as
+            `columns`, `decimal` or `invalid`.
     """
     return new_input(path, reader, changes)
 

@@ -17,6 +17,11 @@ def add_cross_edges(dataset: NodeDataset, share: float, seed: int = 0) -> NodeDa
     Each joins two labelled nodes of different classes that were not neighbours, drawn uniformly
     from one random half of the labelled nodes. In a weighted graph they get the mean weight.
     Like a noise generator, this reads the true label of every node.
+
+    Args:
+        dataset: The graph, with its true labels.
+        share: How many edges to add, as a share of the existing ones.
+        seed: Decides the random draws.
     """
     if share == 0:
         return dataset

@@ -8,7 +8,11 @@ from gpcd.settings import Count
 
 
 def load_digits(neighbours: Count = 5) -> NodeDataset:
-    """1,797 images of 8 × 8 pixels (Alpaydin and Kaynak 1998), each joined to its nearest."""
+    """1,797 images of 8 × 8 pixels (Alpaydin and Kaynak 1998), each joined to its nearest.
+
+    Args:
+        neighbours: How many of the nearest images each image is joined to.
+    """
     from sklearn.datasets import load_digits
 
     images, labels = load_digits(return_X_y=True)

@@ -28,6 +28,9 @@ def load_metattack(percent: Literal[0, 5, 10, 15, 20, 25] = 25) -> NodeDataset:
     """Cora's largest component, with `percent` of its edges changed. Word rows sum to 1.
 
     The attack was computed against a GCN that trains on this split's training nodes.
+
+    Args:
+        percent: Of the edges that the attack changed.
     """
     folders = [str(data_root() / "raw"), *filter(None, [os.environ.get("GPCD_MIRROR")])]
     bundles = [path for folder in folders if (path := Path(folder, BUNDLE).expanduser()).is_file()]

@@ -39,7 +39,11 @@ _HASHES = {
 
 
 def load_planetoid(name: Literal["cora", "citeseer", "pubmed"]) -> NodeDataset:
-    """A citation graph, with each paper's bag of words scaled to sum to 1."""
+    """A citation graph, with each paper's bag of words scaled to sum to 1.
+
+    Args:
+        name: `cora`, `citeseer` or `pubmed`.
+    """
     files = [
         RemoteFile(
             f"planetoid/ind.{name}.{part}",

@@ -34,6 +34,9 @@ def load_candidate_sets(name: Literal["lost", "birdsong"]) -> GraphDataset:
     `lost` has faces from the series, whose candidates are the names in the script (Cour et al.,
     2009). `birdsong` has syllables, whose candidates are the species in the recording (Briggs et
     al., 2012).
+
+    Args:
+        name: `lost` or `birdsong`.
     """
     file, source, shape = _SETS[name]
     remote = RemoteFile(f"candidates/{file}", github(source, file), check=partial(_check, shape))

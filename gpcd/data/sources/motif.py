@@ -25,10 +25,11 @@ def load_motif(bias: Share = 0.9, graphs_per_class: Count = 1000, seed: int = 0)
     Nodes have four U[0, 1) features, and are named after the base or motif that they belong to.
 
     Args:
-        bias: The chance that a training graph has the base that its class favours. At 1/3 the
-            base says nothing about the class, as in the validation and test graphs.
-        graphs_per_class: In the training and in the validation split. The test split has twice
-            as many, on much larger bases.
+        bias: The chance that a training graph has the base that its class favours. At 1/3 the base
+            says nothing about the class, as in the validation and test graphs.
+        graphs_per_class: In the training and in the validation split. The test split has twice as
+            many, on much larger bases.
+        seed: Decides the random draws.
     """
     plan = [
         (split, label)

@@ -30,14 +30,15 @@ def load_sentences(
     """Sentences as dependency trees with a BERT vector a token, and their sentiment.
 
     Args:
-        split: `random` leaves the split to the run. `official` is the corpus's own; Twitter has
-            no validation part, so every tenth training tweet serves. `length` trains on long
-            sentences and tests on short ones; the others are left out. The default is `random`,
-            but `official` for `sst2`, whose phrases overlap and so leak across a random split.
+        corpus: `twitter`, `sst5` or `sst2`.
+        split: `random` leaves the split to the run. `official` is the corpus's own; Twitter has no
+            validation part, so every tenth training tweet serves. `length` trains on long sentences
+            and tests on short ones; the others are left out. The default is `random`, but
+            `official` for `sst2`, whose phrases overlap and so leak across a random split.
         parser: A spaCy model's name or folder.
         embedder: A BERT-like model's name on Hugging Face, or its folder.
-        dig: A folder with DIG's ready-made files. They are also used if they lie in the data
-            folder or in a mirror that is a folder; `source["kind"]` is then `dig`.
+        dig: A folder with DIG's ready-made files. They are also used if they lie in the data folder
+            or in a mirror that is a folder; `source["kind"]` is then `dig`.
     """
     split = split or ("official" if corpus == "sst2" else "random")
     folder = find_dig(CORPORA[corpus].dig_name, dig)

@@ -47,6 +47,12 @@ def load_rated_tweets(
     Candidates are the signs that `raters` of them gave, drawn by `seed`. The true class is the
     most common sign among the others, so it may be in no candidate set. Texts on which the others
     tie are left out; `source` counts all texts. All seeds share one cache of graphs.
+
+    Args:
+        seed: Decides the random draws.
+        raters: How many ratings of each text become its votes.
+        parser: A spaCy model's name or folder.
+        embedder: A BERT-like model's name on Hugging Face, or its folder.
     """
     texts, ratings = map(_last_column, fetch_with_models(FILES, parser, embedder))
     votes, y = sample_raters([json.loads(ratings[key]) for key in texts], raters, seed)

@@ -1,4 +1,4 @@
-"""Tables that join several files of results/: `python docs/tables.py NAME`."""
+"""Tables that join several files of results/: `python docs/studies/tables.py NAME`."""
 
 import json
 import sys
@@ -7,9 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpcd.reporting.papers.gpcd_numbers import COLUMNS
-
-RESULTS = Path(__file__).parents[1] / "results"
+RESULTS = Path(__file__).parents[2] / "results"
 RENAMED = {
     "config.dataset.name": "data",
     "config.seed": "seed",
@@ -19,9 +17,8 @@ RENAMED = {
     "test_set_coverage": "set_coverage",
     "test_set_size": "set_size",
 }
-NAMES = {"lost": "Lost", "birdsong": "BirdSong", "graph_twitter": "Graph-Twitter"}
 CROWDS = {"music": "Music genres", "polarity": "Sentence polarity", "rated_tweets": "Rated tweets"}
-MOLECULES = {"b3db": "B3DB", "BBBP": "BBBP", "tox21": "Tox21, SR-p53"}
+MOLECULES = {"BBBP": "BBBP molecules", "tox21": "Tox21, 12 assays", "hiv": "HIV molecules"}
 FULL = {"committee": "auto", "feedback": True, "trainer.input_noise": "auto"}
 FULL |= {"trainer.schedule": "plateau", "encoder.name": "residual", "method.name": "gpcd_plus"}
 
@@ -53,7 +50,7 @@ def own_figures() -> dict[str, pd.Series]:
         "Committee": percent(ours, "test_accuracy", spread=True),
         "Cheap learner alone": percent(ours, "cheap_learner"),
         **{f"`{m}`": percent(part, "test_accuracy", spread=True) for m, part in rivals.items()},
-        "Resolved rightly": percent(ours, "resolved"),
+        "Correct resolved labels": percent(ours, "resolved"),
         "Their calibration error": percent(ours, "calibration_error"),
         "90% sets cover": percent(ours, "set_coverage"),
         "Their size": ours.groupby("data")["set_size"].mean().map("{:.2f}".format),
@@ -89,14 +86,16 @@ def real_labels() -> dict[str, pd.Series]:
         rivals = right.drop("gpcd")
         cells = f"{right['gpcd']:.1f}", f"{rivals.max():.1f} ({rivals.idxmax()})"
         if name in CROWDS:
-            rows[CROWDS[name]] = "Labels resolved rightly (%)", *cells
+            rows[CROWDS[name]] = "Correct labels (%)", *cells
     studies = read("labels")
-    crowds, cora = (
-        studies[studies["people"].eq(True)],
-        studies.query("study == 'answers' and data == 'Cora'"),
-    )
+    crowds, answers = studies[studies["people"].eq(True)], studies.query("study == 'answers'")
+    cora, votes = answers.query("data == 'Cora'"), studies.query("study == 'votes'")
+    rules, majority = (part[part["data"] == "youtube rules"] for part in (answers, votes))
+    judges = votes.query("data == 'llmjudge'")
     for name, ours, rival, who in (
         ("19 public crowds", crowds["right"], crowds["majority"], "majority vote"),
+        ("YouTube spam, 10 rules", rules["none.right"], majority["majority"], "majority vote"),
+        ("Grades from 33 language models", judges["right"], judges["majority"], "majority vote"),
         (
             "Cora, GPT's labels and 100 answers",
             cora["random 100.right"],
@@ -105,31 +104,13 @@ def real_labels() -> dict[str, pd.Series]:
         ),
     ):
         cells = f"{100 * ours.mean():.1f}", f"{100 * rival.mean():.1f} ({who})"
-        rows[name] = "Labels resolved rightly (%)", *cells
+        rows[name] = "Correct labels (%)", *cells
     for name, runs in read("molecules").groupby("data"):
         auc = runs.groupby("model")["auc"].mean()
-        rows[MOLECULES[name]] = (
-            "Test AUC",
-            f"{auc['gpcd']:.3f}",
-            f"{auc['forest']:.3f} (random forest)",
-        )
+        if name in MOLECULES:
+            cells = f"{auc['gpcd']:.3f}", f"{auc['forest']:.3f} (random forest)"
+            rows[MOLECULES[name]] = "Test AUC", *cells
     return dict(pd.DataFrame(rows, ["Measure", "gpcd", "Best rival that we ran"]).T.items())
-
-
-def benchmarks() -> dict[str, pd.Series]:
-    """For the README."""
-    columns = {
-        name: column.drop(["lost", "birdsong"], errors="ignore")
-        for name, column in own_figures().items()
-    }
-    random = [column for column in COLUMNS if column.settings["noise.name"] == "random"]
-    paper = {column.settings["dataset.name"]: column.figures["gpcd"][0] for column in random}
-    return {
-        "Committee": columns["Committee"],
-        "`cc`": columns["`cc`"],
-        "True labels": columns["`supervised`"],
-        "GPCD in its paper": pd.Series(paper).map("{:.1f}".format),
-    }
 
 
 def speed() -> dict[str, pd.Series]:
@@ -142,8 +123,7 @@ def speed() -> dict[str, pd.Series]:
 
     rows = []
     for run in read("speed").itertuples():
-        ours, old, floor, stock = map(np.array, (run.ours, run.old, run.floor, run.stock))
-        paired = ours[: len(old)]
+        ours, floor, stock = map(np.array, (run.ours, run.floor, run.stock))
         rows.append(
             {
                 "data": run.data,
@@ -152,21 +132,17 @@ def speed() -> dict[str, pd.Series]:
                 "Threads": run.threads,
                 "Step (ms)": f"{1000 * np.median(ours) / run.steps:.1f}",
                 "Speed-up over stock": spread(stock / ours[: len(stock)]),
-                "Times the floor": spread(paired / floor),
-                "Time above the floor, as a share of 0.1.0's": spread(
-                    (paired - floor) / (old - floor)
-                ),
+                "Times the floor": spread(ours[: len(floor)] / floor),
             }
         )
     return dict(pd.DataFrame(rows).set_index("data").items())
 
 
 if __name__ == "__main__":
-    tables = own_figures, ablation, real_labels, benchmarks, speed
+    tables = own_figures, ablation, real_labels, speed
     columns = {table.__name__: table for table in tables}[sys.argv[1]]()
     table = pd.DataFrame(columns, index=next(iter(columns.values())).index)
     table = table.astype(object).fillna("")
-    table = table.rename(index=NAMES, columns=NAMES)
     print(
         table.rename_axis("" if sys.argv[1] == "ablation" else "Data").to_markdown(
             disable_numparse=True

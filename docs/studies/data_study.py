@@ -1,4 +1,4 @@
-"""The facts that data.md states about the text sets: python docs/data_study.py"""
+"""The facts that data.md states about the text sets: python docs/studies/data_study.py"""
 
 import random
 

@@ -1,4 +1,4 @@
-"""Why the published chooser falls short of the slides: python docs/cgi_study.py
+"""Why the published chooser falls short of the slides: python docs/studies/cgi_study.py
 
 The graphs have their public splits. Every figure is measured on the labelled nodes that are in no
 part of that split, so no test label is read.
