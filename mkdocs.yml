@@ -35,9 +35,11 @@ plugins:
 nav:
   - index.md
   - choosing.md
-  - Tutorials: [own-graphs.md, molecules.md, nodes.md, own-models.md, new-method.md]
+  - glossary.md
+  - Tutorials: [own-graphs.md, wrong-labels.md, llm-labels.md, molecules.md, nodes.md, own-models.md, new-method.md]
   - How to:
       - file-formats.md
+      - review.md
       - configuration.md
       - runs.md
       - data.md

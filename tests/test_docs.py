@@ -4,6 +4,8 @@ import csv
 import doctest
 import importlib
 import inspect
+import json
+import os
 import re
 import runpy
 import shlex
@@ -46,12 +48,12 @@ def labels(path):
     }
 
 
-def follow(page, gpcd):
+def follow(page, gpcd, change=("", "")):
     names = {}
     for language, code in blocks(ROOT / "docs" / page):
         if language == "python":
-            exec(code, names)
-        else:
+            exec(code.replace(*change), names)
+        elif language == "sh":
             for line in code.splitlines():
                 short = line.startswith("gpcd train") and "epochs" not in line
                 gpcd(line + " trainer.epochs=12" * short)
@@ -108,6 +110,33 @@ def test_the_tutorial_takes_own_models_to_tables(gpcd, capsys, monkeypatch, tmp_
     assert re.search("(?s)mine.*Test accuracy.*sage2", capsys.readouterr().out)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_tutorial_finds_wrong_labels(gpcd):
+    names = follow("wrong-labels.md", gpcd)
+    assert names["found"] >= 35 and Path("tumours_run/report.html").exists()
+    assert names["model"].label_issues_.graph.head(40).isin(names["spoiled"]).sum() >= 35
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.skipif(not os.environ.get("GPCD_MIRROR"), reason="needs data in GPCD_MIRROR")
+def test_the_tutorial_measures_a_language_models_labels(gpcd):
+    pytest.importorskip("transformers")
+    try:
+        names = follow("llm-labels.md", gpcd, ("sample(1000", "sample(150"))
+    except OSError as error:
+        if "huggingface" not in str(error):
+            raise
+        pytest.skip("needs two models from Hugging Face")
+    audit = json.loads(Path("tweets_round/round.json").read_text())["review"]["audit"]
+    assert audit["low"] < names["after"] < audit["high"] and names["before"] > 0.6
+
+
+def test_the_readmes_loss_trains():
+    (code,) = (code for language, code in blocks(PAGES[0]) if language == "python")
+    exec(code, names := {})
+    assert names["logits"].grad[0].sign().tolist() == [-1, -1, 1]
+
+
 # What must hold after each page's Python examples. The tutorials have tests of their own.
 OUTCOMES = {
     "annotators.md": "[*posteriors.idxmax(axis=1)] == truth and annotators.flag[2] == 'spam'",
@@ -115,9 +144,10 @@ OUTCOMES = {
     "cgi.md": "again.predict(data).labels.equal(result.labels) and len(labels) == 1797",
     "explanations.md": "star.predicted.tolist() == [1] and causes and positive > negative",
     "file-formats.md": "data.x.shape == (3, 3) and data.candidates.tolist() == [[2, 0, 1]]",
+    "review.md": "report.figures['answers'] == 10 and not report.queue.graph.isin(asked).any()",
     "gpcd.md": "accuracy > 0.88",
 }
-TUTORIALS = ("own-graphs.md", "molecules.md", "nodes.md", "own-models.md", "new-method.md")
+TUTORIALS = ("README.md", "own-graphs.md", "wrong-labels.md", "llm-labels.md", "molecules.md", "nodes.md", "own-models.md", "new-method.md")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,4 +1,4 @@
-"""The estimator's defaults on Lost and BirdSong: `python docs/studies/candidate_sets_study.py 10 11 ...`.
+"""The defaults on Lost and BirdSong: python docs/studies/candidate_sets_study.py SEED ...
 
 Each seed draws an 80/20 split. True labels are read only to score. Prints a JSON line a run.
 """

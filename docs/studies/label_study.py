@@ -1,4 +1,6 @@
-"""Resolved labels beside gold labels: python docs/studies/label_study.py DATA [STUDY ...] >> FILE.jsonl
+"""Resolved labels beside gold labels.
+
+python docs/studies/label_study.py DATA [STUDY ...] >> FILE.jsonl
 
 With FILE.jsonl and a study's name in their place, it prints that study's table.
 docs/real-labels.md says what the folder DATA holds. The gold labels play the expert.

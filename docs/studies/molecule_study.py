@@ -1,4 +1,6 @@
-"""Our runs beside a random forest on Morgan fingerprints: python docs/studies/molecule_study.py RUNS
+"""Our runs beside a random forest on Morgan fingerprints.
+
+python docs/studies/molecule_study.py RUNS
 
 For each finished run on molecules of two classes, the forest learns the majority labels of the
 same training and validation molecules, and both are scored on the run's test molecules. It prints

@@ -10,6 +10,13 @@ from gpcd.data.sources.digits import load_digits
 from gpcd.data.sources.motif import load_motif as load_motif
 from gpcd.data.sources.tu import load_tu as load_tu
 from gpcd.data.text.benchmarks import load_sentences as load_sentences
-from gpcd.data.text.ratings import load_rated_tweets as load_rated_tweets
+from gpcd.data.text.ratings import load_rated_tweets as load_rated_tweets, rated_tweets_table
 
-__all__ = ["GraphDataset", "from_networkx", "load_digits", "load_files", "read_new_graphs"]
+__all__ = [
+    "GraphDataset",
+    "from_networkx",
+    "load_digits",
+    "load_files",
+    "rated_tweets_table",
+    "read_new_graphs",
+]

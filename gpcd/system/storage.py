@@ -76,7 +76,9 @@ def write_tensors(path: Path, content: Mapping[str, Any]) -> None:
             raise (error.__context__ or error) from None
 
 
-def read_tensors(path: Path) -> dict[str, Any]:
+def read_tensors(
+    path: Path, remedy: str = "repeat its training command with force=true"
+) -> dict[str, Any]:
     """Load what `write_tensors` saved, onto the CPU. No other kind of object is unpickled."""
     import torch
 
@@ -98,8 +100,7 @@ def read_tensors(path: Path) -> dict[str, Any]:
         OSError,
     ) as error:
         raise UserError(
-            f"{path} is damaged, or was not written by gpcd. Restore it, or repeat its training "
-            "command with force=true."
+            f"{path} is damaged, or was not written by gpcd. Restore it, or {remedy}."
         ) from error
     if not isinstance(content, dict):
         raise UserError(f"{path} was not written by gpcd.")

@@ -252,7 +252,7 @@ def _save(
 
 
 def _resume(path: Path, method: Method, optimiser: Optimiser) -> tuple[Result, dict[str, Weights]]:
-    state = read_tensors(path)
+    state = read_tensors(path, "delete it to train from the start")
     check_version(state, FORMAT_VERSION, path)
     method.restore(state["method"])
     optimiser.load_state_dict(state["optimiser"])

@@ -5,14 +5,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from annotated_types import Ge, Le
 from torch import Tensor
 
 from gpcd.data.dataset import UNKNOWN, GraphDataset
-from gpcd.data.fetch import RemoteFile, github
+from gpcd.data.fetch import RemoteFile, fetch, github
 from gpcd.data.text.embedder import DEFAULT_EMBEDDER
 from gpcd.data.text.parser import DEFAULT_PARSER
 from gpcd.data.text.pipeline import fetch_with_models, sentence_graphs
@@ -60,6 +60,19 @@ def load_rated_tweets(
     source = {"kind": "rated_tweets", "graphs": len(y), **built.source}
     data = replace(built, class_names=_CLASSES, y=y, candidates=votes, ids=[*texts], source=source)
     return data.select((y != UNKNOWN).nonzero()[:, 0])
+
+
+def rated_tweets_table() -> Any:
+    """The same texts as a data frame, with the `label` that most of their raters gave.
+
+    Texts on which the raters tie are left out.
+    """
+    import pandas as pd
+
+    texts, ratings = map(_last_column, fetch(*FILES))
+    y = sample_raters([json.loads(ratings[key]) for key in texts], 0, 0)[1].tolist()
+    rows = zip(map(html.unescape, texts.values()), y, strict=True)
+    return pd.DataFrame([{"text": t, "label": _CLASSES[c]} for t, c in rows if c != UNKNOWN])
 
 
 def sample_raters(ratings: Sequence[list[int]], raters: int, seed: int) -> tuple[Tensor, Tensor]:
