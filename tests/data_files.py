@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -66,6 +67,7 @@ def web(tmp_path, monkeypatch):
         return response
 
     monkeypatch.setattr(requests, "get", get)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=id))  # between retries
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("GPCD_DATA", str(tmp_path / "cache"))
     monkeypatch.delenv("GPCD_MIRROR", raising=False)

@@ -147,7 +147,16 @@ OUTCOMES = {
     "review.md": "report.figures['answers'] == 10 and not report.queue.graph.isin(asked).any()",
     "gpcd.md": "accuracy > 0.88",
 }
-TUTORIALS = ("README.md", "own-graphs.md", "wrong-labels.md", "llm-labels.md", "molecules.md", "nodes.md", "own-models.md", "new-method.md")
+TUTORIALS = (
+    "README.md",
+    "own-graphs.md",
+    "wrong-labels.md",
+    "llm-labels.md",
+    "molecules.md",
+    "nodes.md",
+    "own-models.md",
+    "new-method.md",
+)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -178,7 +187,9 @@ def test_training_commands_have_valid_configs(page, gpcd, capsys):
             command = re.sub(r" '?seed=\S+", "", command) + " seed=0"
             if "experiment=" in command:  # it has every method, and each takes a while to compose
                 command = re.sub(r"( method=\w+)\S*", r"\1", command)
-            methods = " method=cc" * ("=table" in command and "train" in command.split())
+            methods = " method=cc" * bool(
+                re.match(r"gpcd train .*experiment=(table|fair)", command)
+            )
             gpcd(f"{command}{methods * (' method=' not in command)} -m dry_run=true")
             assert re.match(r"\d+ runs?: 0 finished", capsys.readouterr().out), command
 

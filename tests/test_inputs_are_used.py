@@ -120,9 +120,9 @@ def test_a_graphs_edge_weights_are_used_or_refused(nodes):
     data = nodes[0]
     weight = torch.rand(data.num_edges, generator=torch.Generator().manual_seed(0))
     named = [changed(data, **{key: weight}) for key in ("edge_weight", "weight")]
-    first, second = (NodeClassifier().fit(graph) for graph in named)
+    first, second = (NodeClassifier(committee=["cheap"]).fit(graph) for graph in named)
     np.testing.assert_array_equal(first.predict_proba(named[0]), second.predict_proba(named[1]))
     with pytest.raises(UserError, match="fitted on weighted edges"):
         first.predict(data)
     with pytest.raises(UserError, match=r"set data\.edge_weight = data\.edge_attr"):
-        NodeClassifier().fit(changed(data, edge_attr=weight[:, None]))
+        NodeClassifier(committee=["cheap"]).fit(changed(data, edge_attr=weight[:, None]))

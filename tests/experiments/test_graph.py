@@ -42,7 +42,9 @@ def test_what_a_run_leaves(tmp_path):
     assert list(resolved[0]) == ["graph", "label", "confidence"]
     assert np.mean([row["label"] == "abc"[int(row["graph"]) % 3] for row in resolved]) > 0.9
     queue = list(csv.DictReader((tmp_path / "review_queue.csv").read_text().splitlines()))
-    least = sorted(float(row["confidence"]) for row in resolved)[:20]
+    blind = (tmp_path / "audit_sample.csv").read_text().splitlines()
+    others = [row for row in resolved if row["graph"] not in {line.split(",")[0] for line in blind}]
+    least = sorted(float(row["confidence"]) for row in others)[:20]
     assert [float(row["confidence"]) for row in queue] == least
 
 

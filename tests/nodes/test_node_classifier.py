@@ -89,7 +89,7 @@ def test_junk_edges_are_doubted_and_distrusted():
     false = doubted.source % 3 != doubted.target % 3
     assert false[:100].mean() > 0.95 and false.mean() > 0.75
     assert doubted.doubt.is_monotonic_decreasing
-    clean = NodeClassifier().fit(labelled(planted(signal=2.5)[0], y))
+    clean = NodeClassifier(committee=["cheap"]).fit(labelled(planted(signal=2.5)[0], y))
     assert model.trust_.mean() + 0.15 < clean.trust_.mean()
 
 

@@ -72,7 +72,9 @@ def test_the_tutorial_goes_from_three_files_to_resolved_labels(tmp_path, monkeyp
         names["predicted"],
     ):
         assert (labels == truth).mean() > 0.93
-    assert pd.read_csv("papers_run/annotators.csv").dropna().annotator.tolist() == ["cy"]
+    assert pd.read_csv("papers_run/annotators.csv").dropna(subset="flag").annotator.tolist() == [
+        "cy"
+    ]
 
 
 def test_candidates_reviews_and_a_grown_graph(tmp_path):
@@ -101,7 +103,8 @@ def test_candidates_reviews_and_a_grown_graph(tmp_path):
         nodes.write("a1" + ",0" * 8 + "\n")  # it sorts before the others, which so all move
         edges.write("a1,n4\na1,n7\na1,n10\n")
     grown = predict_nodes(out, folder)
-    assert grown.ids[0] == "a1" and grown.probabilities[0].argmax() == 1
+    assert (grown.listing.ids[-1], grown.listing.items[-1]) == ("a1", 0)
+    assert grown.probabilities[0].argmax() == 1
     assert (grown.probabilities[1:121].argmax(1).numpy() == written[:120].argmax(1)).all()
 
 

@@ -76,15 +76,15 @@ class TrainerConfig:
 def check_config(raw: Config) -> Config:
     """The config with every value checked and every default filled in."""
     config = check_settings(NodeConfig, raw)
+    model = target_of(config["model"])
+    if not (isinstance(model, type) and issubclass(model, nn.Module)):
+        raise UserError(f"model._target_={config['model']['_target_']} must subclass Module.")
     for key, supplied in _SUPPLIED.items():
         config[key] = check_group(config[key], key, supplied=supplied)
     group = config.pop("noise")  # `none` is stored as no key at all
     if group is not None and target_of(group) is not noise.none:
         config["noise"] = check_group(group, "noise", supplied=("y", "num_classes", "generator"))
     config["trainer"] = check_settings(TrainerConfig, config["trainer"], "trainer.")
-    model = target_of(config["model"])
-    if not (isinstance(model, type) and issubclass(model, nn.Module)):
-        raise UserError(f"model._target_={config['model']['_target_']} must subclass Module.")
     config["committee"] = checked_committee(config["committee"], NODE_MEMBERS)
     if config["cross_fit"] and config["compare"]:
         raise UserError("compare=true already includes cross-fitting. Set cross_fit=false.")
