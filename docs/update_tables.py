@@ -46,6 +46,7 @@ def printed(command: str) -> str:
 def updated(text: str) -> str:
     def fresh(found: re.Match[str]) -> str:
         table = NAME.sub(lambda name: NAMES[name[0]], printed(found[2]))
+        table = table.replace(", trainer.lr chosen", "")  # which the notes say
         table = re.sub(r"-{4,}", "---", re.sub(r" {2,}", " ", table))  # without the padding
         return f"{found[1]}\n{NOTES.sub(FOLDED, table).rstrip()}\n\n"
 

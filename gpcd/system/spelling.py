@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.[0-9]{1,12})?")
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from full-width forms
 _MISSING = re.compile(
     r"n ?/ ?a|n\.a\.?|na|nan|<na>|null|none|nil|\\n|\.|\?+|[-–—]+|\((blank|null|none)\)"
     r"|#(n/a|ref!|value!|name\?|div/0!|null!|num!)",
@@ -28,7 +29,8 @@ class Spellings(NamedTuple):
 
 
 def spelling_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing, a final stop or a number's form."""
+    """Equal for names that differ only in case, width, spacing, a final stop or a number's form."""
+    name = name.translate(_NARROW)
     return str(float(name)) if _NUMBER.fullmatch(name) else _form(name).casefold()
 
 
@@ -95,7 +97,7 @@ def missing_marks(names: Iterable[str]) -> tuple[set[str], set[str]]:
 
 def _form(name: str) -> str:
     """The name without what never tells two names apart."""
-    if _NUMBER.fullmatch(name):
+    if _NUMBER.fullmatch(name := name.translate(_NARROW)):
         return re.sub(r"^\+|\.0+$", "", name)
     plain = " ".join(unicodedata.normalize("NFC", name).split())
     return re.sub(r"(?<!\d) | (?!\d)|(?<=[^\W\d])[-_](?=[^\W\d])|(?<=\w)\.$", "", plain)

@@ -13,6 +13,7 @@ from gpcd.data.files.tables import Table
 from gpcd.data.files.targets import of_target
 from gpcd.data.reading.categories import natural_order
 from gpcd.data.reading.folders import File
+from gpcd.system.spelling import missing_marks
 
 
 class Voted(NamedTuple):
@@ -59,6 +60,8 @@ def read_votes(
 
         def labels() -> tuple[list[str], dict[str, Any]]:
             table = votes_table(given, unit, None) if ids is None else None
+            if table is not None:
+                _reject_missing_ids(table, unit)
             known = natural_order(table.coded(unit).values) if table is not None else ids or []
             return known, read_annotations(given, known, unit, focus=focus if target else None)
 
@@ -73,3 +76,14 @@ def read_votes(
         return Voted(known, found, given, unit, noun, [told.get(item, "") for item in known])
 
     return advised(read, options)
+
+
+def _reject_missing_ids(table: Table, unit: str) -> None:
+    """With no list of items to check against, the votes on `#N/A` would make an item of it."""
+    ids = table.coded(unit)
+    marks = list(missing_marks(ids.values)[0])
+    table.reject(
+        ids.within(marks) >= 0,
+        lambda row: f"its {unit} is {ids.at(row)!r}, which names no item.",
+        "Fill in the id.",
+    )

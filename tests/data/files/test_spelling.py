@@ -142,3 +142,19 @@ def test_a_few_blanks_are_fine_where_training_had_many(tmp_path):
         tmp_path / "new", {"graphs": pd.DataFrame({"graph": [1, 2], "v": [1, 2], "colour": ""})}
     )
     assert read_new_graphs(new, reader).graphs.x.tolist() == [[0, 1], [0, 2]]
+
+
+def test_full_width_letters_and_digits_are_the_usual_ones():
+    votes = {
+        "graph": [1, 2, 3],
+        "annotator": ["bob", "ｂｏｂ", "bob"],
+        "label": ["10", "１０", "20"],
+    }
+    posteriors, annotators, _ = resolve_votes(pd.DataFrame(votes))
+    assert len(posteriors.columns) == 2 and annotators.annotator.tolist() == ["bob"]
+
+
+def test_votes_without_an_id_make_no_item():
+    votes = pd.DataFrame({"graph": ["1", "#N/A", "2"], "label": ["a", "b", "b"]})
+    with pytest.raises(UserError, match="'#N/A', which names no item"):
+        resolve_votes(votes)
