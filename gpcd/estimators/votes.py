@@ -17,6 +17,7 @@ from gpcd.labels.clues import Clues
 from gpcd.labels.correction import Correction
 from gpcd.labels.votes import by_value
 from gpcd.system.limits import within_memory
+from gpcd.system.spelling import missing_marks
 
 _SMOOTHING = 0.01
 
@@ -80,7 +81,11 @@ def resolve_votes(
             text_of(item): item
             for item in keyed(table, None, settings)[column].dropna().unique().tolist()
         }
-        items = sorted(named.values(), key=lambda item: (isinstance(item, str), item))
+        absent = missing_marks(named)[0]  # which the reader then refuses
+        items = sorted(
+            (named[name] for name in named.keys() - absent),
+            key=lambda item: (isinstance(item, str), item),
+        )
     _, given, classes = read_labels(items, table, reviewed, classes, settings)
     if probabilities is not None:
         log_prior = _log_prior(probabilities, classes)

@@ -5,6 +5,7 @@ import random
 
 import pandas as pd
 import pytest
+from command_line import refusal
 from data_files import write
 from hypothesis import given, strategies as st
 
@@ -154,7 +155,9 @@ def test_full_width_letters_and_digits_are_the_usual_ones():
     assert len(posteriors.columns) == 2 and annotators.annotator.tolist() == ["bob"]
 
 
-def test_votes_without_an_id_make_no_item():
+def test_votes_without_an_id_make_no_item(tmp_path):
     votes = pd.DataFrame({"graph": ["1", "#N/A", "2"], "label": ["a", "b", "b"]})
-    with pytest.raises(UserError, match="'#N/A', which names no item"):
+    with pytest.raises(UserError, match="'#N/A'"):
         resolve_votes(votes)
+    votes.to_csv(file := tmp_path / "votes.csv", index=False)
+    assert "names no item" in refusal("resolve", f"votes={file}", f"out={tmp_path / 'round'}")
