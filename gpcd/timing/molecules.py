@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
@@ -26,7 +27,8 @@ _TREES, _NEW = 500, 20_000
 def figures(data: GraphDataset, device: torch.device, seed: int) -> dict[str, float]:
     """Both learn from the training part of the table's own split, and predict its test part.
 
-    Nothing is cached beforehand. The forest reads Morgan fingerprints of 2048 bits.
+    Nothing is cached beforehand. The forest reads Morgan fingerprints of 2048 bits, as a sparse
+    matrix, which is several times as fast as a dense one.
     """
     if data.reader["kind"] != "smiles" or data.splits is None or data.num_classes != 2:
         raise UserError("suite=molecules needs SMILES with two classes, true labels and a split.")
@@ -45,7 +47,7 @@ def figures(data: GraphDataset, device: torch.device, seed: int) -> dict[str, fl
             found[f"{name}: s"], found[f"{name}: peak GB"] = seconds_and_peak(work, device)
 
     measure("committee=[cheap]", model, list)
-    measure("forest", forest, morgan)
+    measure("forest", forest, lambda own: csr_matrix(morgan(own)))
     with _empty_cache():
         new = list(smiles[:_NEW])
         found[f"predicting for {len(new):,}: s"] = seconds(lambda: model.predict(new), device)
