@@ -1,4 +1,4 @@
-"""Damaged and odd inputs for every reader: `python tests/fuzz_readers.py SECONDS [FIRST_SEED]`.
+"""Damaged and odd inputs for every reader: `python tests/fuzz_readers.py CPU_SECONDS [FIRST_SEED]`.
 
 Each must give a valid data set or a `UserError`. The seeds of those that do not are printed.
 """
@@ -189,7 +189,7 @@ def attempt(seed, folder):
 
 
 if __name__ == "__main__":
-    end, outcomes = time.time() + float(sys.argv[1]), Counter()
+    end, outcomes = time.process_time() + float(sys.argv[1]), Counter()
     for seed in count(int(sys.argv[2]) if len(sys.argv) > 2 else 0):
         faulthandler.dump_traceback_later(300, exit=True)  # a hang
         with tempfile.TemporaryDirectory() as folder:
@@ -200,6 +200,6 @@ if __name__ == "__main__":
                 outcomes[kind := f"{type(error).__name__} at {place.name}:{place.lineno}"] += 1
                 if outcomes[kind] == 1:
                     print(f"seed {seed}: {traceback.format_exc(-3)}", flush=True)
-        if time.time() > end:
+        if time.process_time() > end:
             break
     print(dict(outcomes))
