@@ -44,8 +44,9 @@ def test_what_a_run_leaves(tmp_path):
     queue = list(csv.DictReader((tmp_path / "review_queue.csv").read_text().splitlines()))
     blind = (tmp_path / "audit_sample.csv").read_text().splitlines()
     others = [row for row in resolved if row["graph"] not in {line.split(",")[0] for line in blind}]
-    least = sorted(float(row["confidence"]) for row in others)[:20]
-    assert [float(row["confidence"]) for row in queue] == least
+    doubtful = sorted(c for row in others if (c := float(row["confidence"])) <= 0.9995)
+    assert 0 < len(doubtful) < len(others)
+    assert [float(row["confidence"]) for row in queue] == doubtful[:20]
 
 
 @pytest.mark.parametrize("choice", [*options("noise"), *options("encoder"), *options("recipe")])
