@@ -17,7 +17,7 @@ RENAMED = {
     "test_set_coverage": "set_coverage",
     "test_set_size": "set_size",
 }
-CROWDS = {"music": "Music genres", "polarity": "Sentence polarity"}
+CROWDS = {"music": "Music genres", "polarity": "Sentence polarity", "rated_tweets": "Rated tweets"}
 MOLECULES = {"BBBP": "BBBP molecules", "tox21": "Tox21, 12 assays", "hiv": "HIV molecules"}
 FULL = {"committee": "auto", "feedback": True, "trainer.input_noise": "auto"}
 FULL |= {"trainer.schedule": "plateau", "encoder.name": "residual", "method.name": "gpcd_plus"}
