@@ -24,7 +24,9 @@ def test_more_samples_wait_no_more_and_give_the_evidence_of_the_cpu():
     torch.testing.assert_close(vars(found), vars(intervene(trained(), noisy_graph(), 4)))
 
 
-def test_a_run_with_doubtful_labels_mixes_no_devices(tmp_path):
+def test_a_run_with_doubtful_labels_mixes_no_devices(tmp_path, monkeypatch):
+    for limit in ("FEWEST_EPOCHS", "_MOST_EPOCHS"):  # later epochs repeat the same operations
+        monkeypatch.setattr(f"gpcd.members.node_network.{limit}", 10)
     data = "dataset._target_=cgi_graphs.load_noisy", "~dataset.neighbours", "noise=flip"
     short = "trainer.epochs=2", "samples=1", "rivals=true", "trainer.deterministic=true"
     assert command("causal_inference", f"out={tmp_path}", "device=cuda", *data, *short) == 0
