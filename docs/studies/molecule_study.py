@@ -72,7 +72,12 @@ def table(path: Path) -> str:
     """Means over the seeds, with their standard deviations."""
     runs = pd.read_json(path, lines=True).groupby(["data", "model"], sort=False)[list(METRICS)]
     cells = runs.agg(lambda values: f"{values.mean():.3f} ± {values.std():.3f}")
-    return cells.rename(columns=METRICS).rename_axis(["Data", "Model"]).reset_index().to_markdown(index=False)
+    return (
+        cells.rename(columns=METRICS)
+        .rename_axis(["Data", "Model"])
+        .reset_index()
+        .to_markdown(index=False)
+    )
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ def test_the_example_trains_reloads_and_enters_a_table(commands, monkeypatch, ca
     table = capsys.readouterr().out
     for name in ("smoothed", "cc", "arma"):
         assert re.search(rf"^ *{name}\b.*&.*\\pm.*\(3\)", table, re.MULTILINE), table
+    assert "Besides their defaults" not in table
     assert read_record(Path("first"))["test_accuracy"] > 0.8
     method = Model.load("first").method
     assert (type(method).__name__, method.momentum) == ("Smoothed", 0.8)

@@ -13,7 +13,6 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from tqdm import tqdm
 
 from gpcd.commands.arguments import key_of, literal
 from gpcd.commands.plain import GRID, run_config, to_plain
@@ -22,6 +21,7 @@ from gpcd.errors import UserError
 from gpcd.records.folders import Planner, Run
 from gpcd.settings.checks import check_settings, without
 from gpcd.settings.groups import Config
+from gpcd.system.progress import progress
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def plan_jobs(
     shared = set(runs[0]).intersection(*runs) if len(runs) > 1 else set()
     compose = _composer(master, loader, parser)
     jobs: dict[Path, Job] = {}
-    for own in tqdm(runs, "Checking the configs", delay=3, leave=False, disable=None):
+    for own in progress(runs, "Checking the configs"):
         label = " ".join(override for override in own if override not in shared)
         try:
             config = compose(own)

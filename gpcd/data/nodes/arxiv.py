@@ -13,7 +13,6 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from gpcd.data.cache import load_array, prepared, save_array
 from gpcd.data.dataset import SPLIT_NAMES, UNKNOWN
@@ -21,6 +20,7 @@ from gpcd.data.fetch import RemoteFile, fetch, file_hash, github
 from gpcd.data.nodes.dataset import NodeDataset, simple_undirected
 from gpcd.data.text.embedder import load_pretrained
 from gpcd.errors import UserError
+from gpcd.system.progress import progress
 from gpcd.system.storage import data_root
 
 MEMBERS = {
@@ -188,7 +188,7 @@ def _text_features(papers: list[str], embedder: str, device: torch.device) -> Te
                 "Get a fresh copy of it, or use dataset.features=skipgram."
             )
         tokenizer, model = load_pretrained(embedder, device)
-        for start in tqdm(starts, desc="Embedding abstracts", disable=None):
+        for start in progress(starts, "Embedding abstracts"):
             if not (file := folder / f"{start}.npy").exists():
                 texts = [abstracts[paper] for paper in papers[start : start + TEXTS_PER_FILE]]
                 save_array(file, _embed(texts, tokenizer, model))

@@ -5,11 +5,10 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from gpcd.data.cache import prepared
 from gpcd.data.fetch import RemoteFile, fetch, file_hash
 from gpcd.errors import UserError, import_extra
+from gpcd.system.progress import progress
 from gpcd.system.storage import read_json
 
 DEFAULT_PARSER = "en_core_web_sm"
@@ -85,9 +84,8 @@ def parse(texts: Sequence[str], folder: Path) -> tuple[list[list[str]], list[lis
             token.is_sent_start = token.i == 0
         return doc
 
-    docs = nlp.pipe(map(as_one_sentence, texts), batch_size=128)
     words, heads = [], []
-    for doc in tqdm(docs, "Parsing", len(texts), unit="text", disable=None):
+    for doc in nlp.pipe(map(as_one_sentence, progress(texts, "Parsing")), batch_size=128):
         words.append([token.text for token in doc])
         heads.append([token.head.i for token in doc])
     return words, heads

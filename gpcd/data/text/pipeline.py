@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from gpcd.data.cache import load_graphs, prepared, save_graphs
 from gpcd.data.dataset import GraphDataset
@@ -22,6 +21,7 @@ from gpcd.data.text.parser import find_parser, local_parser, parse, parser_ident
 from gpcd.errors import UserError, import_extra
 from gpcd.graphs.packed import PackedGraphs, pointers
 from gpcd.system.limits import MAX_PUNCTUATION, check_tokens
+from gpcd.system.progress import progress
 from gpcd.system.storage import read_json, write_json
 
 _TOKEN = re.compile(r"\w{1,20}|\S")  # to count them before the parser runs
@@ -126,7 +126,7 @@ def _write_features(folder: Path, words: list[list[str]], name: str) -> None:
     done = read_json(note) if note.exists() else 0
     shape = (sum(map(len, words)), embedder.width)
     x = np.lib.format.open_memmap(folder / "x.npy", "r+" if done else "w+", np.float32, shape)
-    for batch in tqdm(batches[done:], "Embedding", len(batches), initial=done, disable=None):
+    for batch in progress(batches[done:], "Embedding"):
         rows, vectors = embedder.embed(batch)
         x[rows.numpy()] = vectors.numpy()
         x.flush()

@@ -20,6 +20,7 @@ from gpcd.reporting.tables.layout import (
     shown,
 )
 from gpcd.reporting.tables.metrics import WITHOUT_CLEAN_LABELS
+from gpcd.settings.groups import SOURCE
 
 _ALWAYS = ("trainer.epochs", "trainer.lr", "trainer.patience")
 _MARKED = (
@@ -33,6 +34,8 @@ _MARKED = (
     "encoder._target_",
     FEATURES,
 )
+
+_NO_SETTINGS = ("method.name", "method._target_", f"method.{SOURCE}")
 
 
 def legend(cells: Sequence[Cell], against: str | None) -> list[str]:
@@ -194,7 +197,7 @@ def run_notes(cells: Sequence[Cell]) -> list[str]:
     runs = [(run, cell) for cell in cells for run in cell.runs.values()]
     unusual: dict[str, dict[str, None]] = {}
     for run, cell in runs:
-        hidden = ("method.name", "method._target_", *dict(run.row.settings), *cell.chosen)
+        hidden = (*_NO_SETTINGS, *dict(run.row.settings), *cell.chosen)
         for key in run.result.get("changed", []):
             if key.startswith("method.") and key in run.settings and key not in hidden:
                 setting = f"{key.removeprefix('method.')}={shown(run.settings[key])}"
