@@ -28,18 +28,20 @@ _FLOAT_ONLY = {"mm", "addmm", "bmm", "mv", "dot"}
 
 
 def _tensors(value):
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors(item)
+    found = []
+    for item in value if isinstance(value, (list, tuple)) else (value,):
+        if isinstance(item, Tensor):
+            found.append(item)
+        elif isinstance(item, (list, tuple)):
+            found += _tensors(item)
+    return found
 
 
 def _storage(tensor):
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        if tensor.layout != torch.strided:
+    if tensor.layout != torch.strided:
+        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             tensor = tensor._values() if tensor.layout == torch.sparse_coo else tensor.values()
-        return tensor.untyped_storage()
+    return tensor.untyped_storage()
 
 
 def place(tensor):
@@ -69,7 +71,7 @@ class Kernels(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, op.overloadpacket.__name__
         with torch._C.DisableTorchFunction():
-            inputs = list(_tensors([args, list(kwargs.values())]))
+            inputs = _tensors([*args, *kwargs.values()])
             places = [place(tensor) for tensor in inputs]
             where = (
                 DEVICE if DEVICE in places else EITHER if EITHER in places or not places else HOST
@@ -103,7 +105,7 @@ class Kernels(TorchDispatchMode):
                 raise RuntimeError(
                     "indices should be on the cpu, or on the device of the indexed tensor"
                 )
-            indices = list(_tensors(args[1]))
+            indices = _tensors(args[1])
             if any(place(i) == HOST or i.dtype == torch.bool for i in indices):
                 _wait("mask or CPU index")
             strays = [t for t in strays if t.dim() and not any(t is i for i in indices)]
@@ -181,7 +183,7 @@ class Device(TorchFunctionMode):
         if name in ("to", "type_as"):
             copy = kwargs.pop("copy", False)
             device, dtype, non_blocking, _ = torch._C._nn._parse_to(*args[1:], **kwargs)
-            like = next(_tensors(args[1:]), None)
+            like = next(iter(_tensors(args[1:])), None)
             where = (
                 place(like)
                 if like is not None
@@ -195,7 +197,7 @@ class Device(TorchFunctionMode):
             asked, kwargs["device"] = _named(kwargs["device"]), CPU
             if asked == DEVICE and kwargs.get("generator") is not None:
                 raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
-        on_device = any(place(t) == DEVICE for t in _tensors([args, list(kwargs.values())]))
+        on_device = any(place(t) == DEVICE for t in _tensors([*args, *kwargs.values()]))
         if name == "__setitem__" and not isinstance(args[2], Tensor) and on_device:
             args = *args[:2], _mark(torch.tensor(args[2], dtype=args[0].dtype), EITHER)
         result = func(*args, **kwargs)
