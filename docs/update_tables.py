@@ -23,9 +23,9 @@ NAMES = {
     "chameleon": "Chameleon", "citeseer": "Citeseer", "cora": "Cora", "cora_metattack": "Cora",
     "digits": "Digits", "graph_twitter": "Graph-Twitter", "hiv": "HIV", "llmjudge": "LLMJudge",
     "lost": "Lost", "minesweeper": "Minesweeper", "motif": "Spurious-Motif", "music": "Music",
-    "polarity": "Polarity", "pubmed": "Pubmed", "rated_tweets": "Rated tweets",
-    "solubility": "Solubility", "squirrel": "Squirrel", "tox21": "Tox21",
-    "trec rules": "TREC rules", "youtube rules": "YouTube rules",
+    "ogbn_arxiv": "ogbn-arxiv", "polarity": "Polarity", "pubmed": "Pubmed",
+    "rated_tweets": "Rated tweets", "solubility": "Solubility", "squirrel": "Squirrel",
+    "tox21": "Tox21", "trec rules": "TREC rules", "youtube rules": "YouTube rules",
 }  # fmt: skip
 NAME = re.compile(rf"(?:(?<=\| )|(?<=^- ))({'|'.join(NAMES)})\b", re.MULTILINE)
 
