@@ -7,6 +7,7 @@ runs: runs # a folder of runs, one run, or a [list] of them
 out: figures # the folder for the PNG and the PDF
 where: null # only runs with these settings, as in where={trainer.epochs:25}
 count: null # graphs to show; by default 6 in Figure 3, 12 in 9 and 10, and 1000 in 5 and auc
+draw: 0 # for Figures 3, 9 and 10: another number shows other graphs
 input: null # for Figures 3, 9 and 10: new graphs to show, as for predict.py
 device: auto # CUDA if there is one; or cpu, cuda, cuda:N
 
@@ -36,5 +37,6 @@ hydra:
       out=DIR             By default figures
       method=cc,gpcd      Only these runs; likewise dataset, noise, seed and where={KEY:VALUE}
       count=N             How many graphs Figures 3, 5, 9, 10 and auc use
+      draw=N              Other graphs for Figures 3, 9 and 10
       input=PATH          New graphs for Figure 3, as for predict.py
       device=cpu          By default a GPU, if there is one

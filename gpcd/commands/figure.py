@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from annotated_types import Le
+from annotated_types import Ge, Le
 from omegaconf import DictConfig
 
 from gpcd.commands.filters import FILTERS, listed, matching, spelt_out
@@ -37,6 +37,7 @@ class FigureConfig:
     out: str = "figures"
     where: dict[str, Any] | None = None
     count: Annotated[Count, Le(20_000)] | None = None
+    draw: Annotated[int, Ge(0)] = 0
     input: str | None = None
     device: str = "auto"
 
@@ -44,6 +45,8 @@ class FigureConfig:
         shades = self.figure in (3, 9, 10)
         if self.input is not None and not shades:
             raise UserError("input= is for Figures 3, 9 and 10. Leave it out.")
+        if self.draw and (not shades or self.input is not None):
+            raise UserError("draw= is for a run's own graphs in Figures 3, 9 and 10. Leave it out.")
         if self.count is not None and self.figure not in _COUNTS:
             raise UserError("count= is for Figures 3, 5, 9, 10 and auc. Leave it out.")
         if shades and (self.count or 0) > _MOST_EXAMPLES:
@@ -93,7 +96,7 @@ def _draw(config: FigureConfig, records: list[Record]) -> "Drawn":
             return score_figures.motivation(records)
         case 3 | 9 | 10:
             split = {3: VAL, 9: TRAIN, 10: TEST}[config.figure]
-            return model_figures.shaded(records, split, count, device, config.input)
+            return model_figures.shaded(records, split, count, device, config.input, config.draw)
         case 4:
             return model_figures.sentiment_focus(records, device)
         case 5:

@@ -68,6 +68,14 @@ def test_words_are_drawn_as_they_are_spelt(runs, tmp_path, number, part):
     assert any(text.startswith(f"{part} graphs") for text in texts)
 
 
+def test_another_draw_shows_other_graphs(runs, tmp_path):
+    def shown(*more):
+        _, texts = draw(runs / "text", tmp_path, "figure=9", "count=3", *more)
+        return [text for text in texts if text.startswith("Graph ")]
+
+    assert shown() == shown("draw=0") != shown("draw=1")
+
+
 def test_other_graphs_are_drawn_and_new_ones_too(runs, tmp_path):
     figure, texts = draw(runs / "drawn", tmp_path, "figure=10", "count=2")
     assert len(figure.axes) == 2 and any("black ring" in text for text in texts)
@@ -148,6 +156,7 @@ def test_runs_with_other_settings_never_share_a_bar(runs):
         ("", "figure=2", "figure=2 is not valid"),
         ("", "figure=6", "shows one of these"),
         ("", "figure=1 count=3", "count= is for"),
+        ("", "figure=5 draw=1", "draw= is for"),
         ("", "figure=1 out=one.png", "Name a folder"),
         ("", "figure=1 method=nope", "No run has method.name=nope"),
         ("", "figure=uncertainty", "runs of causal_inference.py"),

@@ -21,14 +21,14 @@ def is_text(dataset: GraphDataset) -> bool:
     return sentences and dataset.node_names is not None
 
 
-def sampled(graphs: Tensor, count: int) -> Tensor:
-    """At most `count` of them in a random order, which is the same every time."""
-    return graphs[torch.randperm(len(graphs), generator=generator(0, "examples"))[:count]]
+def sampled(graphs: Tensor, count: int, draw: int = 0) -> Tensor:
+    """At most `count` of them in a random order, which only the number of the `draw` changes."""
+    return graphs[torch.randperm(len(graphs), generator=generator(draw, "examples"))[:count]]
 
 
-def of_each_class(graphs: Tensor, predicted: Tensor, count: int) -> list[int]:
+def of_each_class(graphs: Tensor, predicted: Tensor, count: int, draw: int = 0) -> list[int]:
     """Random ones of `graphs`, of each class in turn. `predicted` covers the whole data set."""
-    drawn = sampled(graphs, len(graphs))
+    drawn = sampled(graphs, len(graphs), draw)
     classes = [drawn[predicted[drawn] == c][:count].tolist() for c in predicted[drawn].unique()]
     turns = [graph for graph in chain(*zip_longest(*classes)) if graph is not None]
     return sorted(turns[:count], key=lambda graph: int(predicted[graph]))

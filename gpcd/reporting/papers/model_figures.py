@@ -28,7 +28,7 @@ Measures = dict[str, float]
 
 
 def shaded(
-    records: Sequence[Record], split: int, count: int, device: str, new: str | None = None
+    records: Sequence[Record], split: int, count: int, device: str, new: str | None, draw: int
 ) -> Drawn:
     """Figures 3, 9 and 10: graphs of one split, or the first at the path `new`, for one run."""
     data_title, runs = only(by_data(records), ONE_DATA_SET)
@@ -36,7 +36,7 @@ def shaded(
     if new is None:
         run = revisit(record, device)
         model, dataset, ready = run.model, run.data.dataset, run.data.graphs
-        graphs = of_each_class(_members(run, split), run.logits.argmax(1), count)
+        graphs = of_each_class(_members(run, split), run.logits.argmax(1), count, draw)
         which = f"{_PARTS[split]} graphs, drawn at random for each predicted class."
     else:
         model = Model.load(record["folder"], device)
