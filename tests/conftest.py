@@ -24,7 +24,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True, scope="session")
 def quicker_hydra():
-    """Spare Hydra two repetitions, a tenth of the tests' time. Subprocesses run it as it is.
+    """Spare Hydra two repetitions. Subprocesses run it as it is.
 
     It parses each packaged config file anew for every use, and composes every config a second time
     to look for `hydra.mode`, which none of ours sets.
