@@ -195,15 +195,26 @@ def _checked(result: Any, origin: str) -> Record:
 def run_key(result: Record) -> str:
     """Equal for copies of a run, and sorts them by data set, noise, method and seed."""
     config = result["config"]
-    names = [config.get(key, {}).get("name") for key in ("dataset", "noise", "method")]
     return canonical(
-        [names, without(config, ["seed"]), f"{config['seed']:020d}", result.get("files")]
+        [_names(config), without(config, ["seed"]), f"{config['seed']:020d}", result.get("files")]
     )
 
 
-def key_of_run(identity: Identity) -> str:
-    """The `run_key` that the result of this run will have."""
-    return run_key(_cut_down({"config": identity.config, "identity": identity.outline}, NOT_RUN))
+def finished_among(results: Iterable[Record], runs: Iterable[Identity]) -> Iterator[Record | None]:
+    """Each run's finished result, or None. It is recognised by the same rule as its folder."""
+    finished = (result for result in results if result["status"] == FINISHED)
+    alike = grouped(finished, lambda result: (_names(result["config"]), result["config"]["seed"]))
+    for run in runs:
+        same = (
+            result
+            for result in alike.get((_names(run.config), run.config["seed"]), [])
+            if not run.differences(result | {"identity": {FILES: result.get("files")}})
+        )
+        yield next(same, None)
+
+
+def _names(config: Record) -> tuple[str | None, ...]:
+    return tuple(config.get(key, {}).get("name") for key in ("dataset", "noise", "method"))
 
 
 def _progress(result: Record) -> int:

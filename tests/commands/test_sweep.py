@@ -11,6 +11,7 @@ from command_line import TESTS, command, refusal
 from builders import EASY
 from gpcd.errors import UserError
 from gpcd.records.record import read_record
+from gpcd.reporting.papers.published import FILES
 
 QUICK = (*EASY, "encoder.widths=[8,8]", "trainer.epochs=1")
 
@@ -49,6 +50,19 @@ def test_a_sweep_skips_the_runs_that_an_export_has(tmp_path, capsys):
     assert [read_record(folder)["config"]["seed"] for folder in finished(second)] == [2]
     assert command(*again, "seed=0", "trainer.lr=0.1", "dry_run=true") == 0
     assert capsys.readouterr().out.startswith("1 run: 0 finished")
+
+    older = export.read_text().replace('"clip":null,', "")
+    assert older != export.read_text()
+    export.write_text(older)  # as if from before that setting existed
+    assert command(*again, "seed=0", "trainer.clip=null,1", "dry_run=true") == 0
+    assert capsys.readouterr().out.startswith("2 runs: 1 finished, 1 left.\n  trainer.clip=1")
+
+
+@pytest.mark.parametrize("export", FILES, ids=lambda path: path.stem)
+def test_a_papers_sweep_knows_every_run_that_ships(export, tmp_path, capsys):
+    sweep = f"experiment={export.stem}", f"runs={tmp_path}", f"skip={export}", "dry_run=true"
+    assert command("train", "-m", *sweep) == 0
+    assert f" runs: {len(export.read_text().splitlines())} finished" in capsys.readouterr().out
 
 
 def test_a_failed_run_is_listed_at_the_end_and_tried_again(tmp_path, capsys):

@@ -32,7 +32,7 @@ from gpcd.commands.tuning.tuned import plan_tuned
 from gpcd.errors import UserError, import_extra
 from gpcd.records.folders import Planner
 from gpcd.records.record import CONFIG, Record, read_record
-from gpcd.records.results import FINISHED, key_of_run, read_results, run_key
+from gpcd.records.results import finished_among, read_results
 from gpcd.reporting.papers.published import published_beside
 from gpcd.reporting.tables.formats import render
 from gpcd.reporting.tables.graph import View
@@ -178,11 +178,9 @@ class Sweep:
         if not self.flags["skip"]:
             return {}
         path = OverridesParser.create().parse_override(f"skip={self.flags['skip']}").value()
-        done = {run_key(r): r for r in read_results([str(path)]) if r["status"] == FINISHED}
-        keys = {
-            job.run.folder: key_of_run(job.run.identity) for job in jobs if not job.run.finished
-        }
-        return {folder: done[key] for folder, key in keys.items() if key in done}
+        runs = [job.run for job in jobs if not job.run.finished]
+        found = finished_among(read_results([str(path)]), (run.identity for run in runs))
+        return {run.folder: result for run, result in zip(runs, found, strict=True) if result}
 
     def launch(self, jobs: Sequence[Job]) -> Failures:
         """Hand the jobs to the configured launcher."""
