@@ -31,6 +31,10 @@ def run(command: str) -> None:
     try:
         with within_memory():
             importlib.import_module(f"gpcd.commands.{command}").main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has left, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(141)
     except (UserError, HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {str(error).split('Config search path:')[0].strip()}")
     except KeyboardInterrupt:

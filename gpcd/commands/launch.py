@@ -27,17 +27,17 @@ def launch(task: Callable[[DictConfig], object], name: str | None, root: str = R
     if args.help and name and "--hydra-help" not in sys.argv:
         print(help_text(name, root, args))
         return
-    mistakes: list[Exception] = []
+    endings: list[Exception] = []
 
     def guarded(config: DictConfig) -> None:
         try:
             task(config)
-        except (UserError, HydraException) as error:  # Hydra would add a second message
-            mistakes.append(error)
+        except (UserError, HydraException, BrokenPipeError) as error:
+            endings.append(error)  # Hydra would add a message of its own
 
     hydra.main(f"pkg://{root}", name, version_base="1.3")(guarded)()
-    if mistakes:
-        raise mistakes[0]
+    if endings:
+        raise endings[0]
 
 
 def within_hydra(task: Callable[[], object], args: Namespace, root: str = ROOT) -> None:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,15 @@ def test_a_script_fails_without_a_traceback_and_leaves_no_files(tmp_path):
     assert done.stderr.startswith("Error: There is no nowhere.")
     assert done.stderr.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_pipe_that_nobody_reads_ends_the_command_quietly(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    script = [sys.executable, SCRIPTS / "table.py", "runs=null", "published=true"]
+    done = subprocess.run(script, cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
 
 
 def test_an_odd_path_works_and_another_config_does_not_overwrite_it(tmp_path, capsys):
