@@ -1,4 +1,4 @@
-"""Tables that join several files of results/: `python docs/studies/tables.py NAME`."""
+"""Tables that join several files of records: `python docs/studies/tables.py NAME`."""
 
 import json
 import sys
@@ -6,6 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from gpcd.reporting.papers.gpcd_numbers import paper_column
+from gpcd.reporting.papers.published import published_beside
+from gpcd.reporting.tables.ranks import Ranking
+from gpcd.settings.checks import flatten
 
 RESULTS = Path(__file__).parents[2] / "results"
 RENAMED = {
@@ -113,6 +118,25 @@ def real_labels() -> dict[str, pd.Series]:
     return dict(pd.DataFrame(rows, ["Measure", "gpcd", "Best rival that we ran"]).T.items())
 
 
+def paper_ranks() -> dict[str, pd.Series]:
+    """Mean ranks of the paper's methods, from the columns and seeds in which all of them ran."""
+    epochs = {"selected": "By true labels", "candidates": "By candidates", "final": "Last epoch"}
+    rows = []
+    for run in published_beside([]):
+        column, method = paper_column(flatten(run["config"])), run["config"]["method"]["name"]
+        if method in column.figures:
+            row = {"column": column.title, "seed": run["config"]["seed"], "method": f"`{method}`"}
+            ours = {name: run["test_accuracy_by"][epoch] for epoch, name in epochs.items()}
+            rows.append(row | {"In the paper": column.figures[method][0]} | ours)
+    runs = pd.DataFrame(rows).pivot(index=["column", "seed"], columns="method")
+    scores, columns = runs.dropna().groupby("column").mean(), {}
+    for name in ("In the paper", *epochs.values()):
+        ranking = Ranking.of(scores[name].to_dict("list"))
+        foot = f"*Critical difference, {ranking.columns} columns*"
+        columns[name] = pd.Series(ranking.means | {foot: ranking.critical}).map("{:.1f}".format)
+    return columns
+
+
 def speed() -> dict[str, pd.Series]:
     def spread(ratios: np.ndarray) -> str:
         if not len(ratios):
@@ -139,12 +163,9 @@ def speed() -> dict[str, pd.Series]:
 
 
 if __name__ == "__main__":
-    tables = own_figures, ablation, real_labels, speed
+    tables = own_figures, ablation, real_labels, paper_ranks, speed
     columns = {table.__name__: table for table in tables}[sys.argv[1]]()
     table = pd.DataFrame(columns, index=next(iter(columns.values())).index)
     table = table.astype(object).fillna("")
-    print(
-        table.rename_axis("" if sys.argv[1] == "ablation" else "Data").to_markdown(
-            disable_numparse=True
-        )
-    )
+    corner = {"ablation": "", "paper_ranks": "Method"}.get(sys.argv[1], "Data")
+    print(table.rename_axis(corner).to_markdown(disable_numparse=True))
