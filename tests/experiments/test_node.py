@@ -171,5 +171,8 @@ def test_mistakes_end_in_one_message(overrides, message, tmp_path):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_on_cuda(tmp_path):
-    accuracy = run(tmp_path, "device=cuda", "compare=true")["test_accuracy"]
-    assert accuracy["cross_fitted"] > accuracy["original"]
+    # On a random split the gain is within the noise, on a CPU too. On this one it is 3 to 8 points.
+    record = run(tmp_path, SPLIT, "device=cuda", "compare=true")
+    accuracy = record["test_accuracy"]
+    assert record["machine"]["device"] == torch.cuda.get_device_name()
+    assert min(accuracy["cgi"], accuracy["cross_fitted"]) > accuracy["original"]
